@@ -1,0 +1,34 @@
+"""pairfold: items and labelled id pairs in, cross-validation folds of TFRecords out.
+
+The names listed here are the whole public Python interface. Each is imported on first use, so that loading a dataset
+does not import Beam and building one does not import TensorFlow.
+"""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "load": "loading.load",
+    "batches": "loading.batches",
+    "read": "loading.read",
+    "encoder": "loading.encoder",
+    "Dense": "loading.specs",
+    "Raw": "loading.specs",
+    "JoinPairs": "transforms.public",
+    "AssignFolds": "transforms.public",
+    "WriteDataset": "transforms.public",
+    "PairfoldError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

@@ -1,0 +1,1 @@
+"""The command line: flags, then settings, then one call; and printing."""

@@ -1,0 +1,13 @@
+"""The errors that are a user's to fix. Each takes one argument: the value, what was expected, and the fix."""
+
+
+class PairfoldError(ValueError):
+    """Anything that pairfold refuses or cannot finish."""
+
+
+class DataError(PairfoldError):
+    """Bad data or a failed run: exit status 1."""
+
+
+class UsageError(PairfoldError):
+    """A wrong call: exit status 2."""

@@ -1,0 +1,1 @@
+"""Splits and leakage, on arrays. No Beam."""

@@ -1,0 +1,87 @@
+"""Columns of byte strings, cut and joined in Arrow's C++ rather than a row at a time in Python."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Strings: TypeAlias = pa.LargeBinaryArray
+BYTES = pa.large_binary()
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column in one piece; no copy if it already is."""
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def bounds_of(sizes: Array) -> Array:
+    """[0, s0, s0 + s1, ...]: the edges of pieces of these sizes."""
+    bounds = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=bounds[1:])
+    return bounds
+
+
+def cut(data: Any, bounds: Array) -> Strings:
+    """`data` as the strings between rising `bounds`, without a copy."""
+    edges = np.ascontiguousarray(bounds, np.int64)
+    return pa.Array.from_buffers(BYTES, len(edges) - 1, [None, pa.py_buffer(edges), pa.py_buffer(data)])
+
+
+def pick(data: Any, starts: Array, stops: Array, order: Array | None = None) -> Strings:
+    """Copies of rising ranges of `data` that do not overlap; in `order`, if one is given."""
+    bounds = np.zeros(2 * len(starts) + 1, np.int64)
+    bounds[1::2], bounds[2::2] = starts, stops
+    return cut(data, bounds).take(2 * (np.arange(len(starts)) if order is None else order) + 1)
+
+
+def flat(strings: Strings) -> tuple[Array, Array]:
+    """The bytes of all strings, and their bounds from 0, without a copy."""
+    if not len(strings):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    _, offsets, data = strings.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
+    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def sizes(strings: Strings) -> Array:
+    return np.diff(flat(strings)[1])
+
+
+def merge(strings: Strings, bounds: Array) -> Strings:
+    """Joins each run of strings between `bounds` into one, without a copy."""
+    data, edges = flat(strings)
+    return cut(data, edges[bounds])
+
+
+def concat(*columns: Strings | bytes) -> Strings:
+    """Row by row, the columns one after another. Plain bytes stand in every row; null counts as empty."""
+    parts = [pa.scalar(column, BYTES) if isinstance(column, bytes) else column for column in (*columns, b"")]
+    return pc.binary_join_element_wise(*parts, null_handling="replace")
+
+
+def fixed(values: Array) -> Strings:
+    """Each row of an array as its own bytes."""
+    rows = np.ascontiguousarray(values)
+    return cut(rows.reshape(-1).view(np.uint8), np.arange(len(rows) + 1) * (rows.nbytes // max(len(rows), 1)))
+
+
+def slabs(weights: Array, limit: int) -> Iterator[tuple[int, int]]:
+    """(start, stop) of consecutive runs of rows that weigh at most `limit`, or are a single row."""
+    bounds, start = bounds_of(weights), 0
+    while start < len(weights):
+        stop = max(start + 1, int(np.searchsorted(bounds, bounds[start] + limit, "right")) - 1)
+        yield start, stop
+        start = stop
+
+
+def runs(keys: Array) -> Iterator[tuple[int, int, int]]:
+    """(key, start, stop) of each run of equal integers."""
+    if len(keys):
+        starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
+        yield from zip(keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(keys)], strict=True)

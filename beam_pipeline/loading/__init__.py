@@ -1,0 +1,1 @@
+"""Reading a finished dataset for training. The only package that imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Looking at a finished dataset: inspection, statistics and the HTML page."""

@@ -1,0 +1,33 @@
+"""Files on a disk or in an object store, behind one small interface.
+
+Beam's `FileSystems` is used only for schemes other than s3:// and gs://: it reads 16 MiB ahead, builds a client for
+each call, publishes a half-written object after an exception, and takes seconds to import.
+"""
+
+from beam_pipeline.storage.backend import File
+from beam_pipeline.storage.files import (
+    create,
+    is_local,
+    join,
+    list_files,
+    open_file,
+    read_bytes,
+    remove,
+    stat,
+    write_bytes,
+)
+from beam_pipeline.storage.patterns import match
+
+__all__ = [
+    "File",
+    "create",
+    "is_local",
+    "join",
+    "list_files",
+    "match",
+    "open_file",
+    "read_bytes",
+    "remove",
+    "stat",
+    "write_bytes",
+]

@@ -1,0 +1,35 @@
+"""What every object store must be able to do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+
+@dataclass(frozen=True)
+class File:
+    """A file as it was when listed. `stamp` changes whenever the content does."""
+
+    path: str
+    size: int
+    stamp: str = ""
+
+
+class Backend(Protocol):
+    """Paths are whole URLs. `errors` are the client's own, which the caller turns into ours."""
+
+    errors: tuple[type[Exception], ...]
+
+    def stat(self, path: str) -> File | None: ...
+
+    def list(self, prefix: str) -> Iterator[File]: ...
+
+    def read(self, path: str, start: int, stop: int) -> bytes: ...
+
+    def upload(self, source: IO[bytes], path: str) -> None: ...
+
+    def remove(self, path: str) -> None: ...
+
+
+def bucket_and_key(path: str) -> tuple[str, str]:
+    bucket, _, key = path.partition("://")[2].partition("/")
+    return bucket, key

@@ -1,0 +1,164 @@
+"""Reading, writing, listing and removing files by path or URL."""
+
+import contextlib
+import functools
+import io
+import os
+import stat as modes
+import tempfile
+import uuid
+from collections.abc import Iterator
+from typing import IO, Any
+
+from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.storage.backend import Backend, File
+
+
+def is_local(path: str) -> bool:
+    return "://" not in path
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.rstrip("/"), *names])
+
+
+@functools.cache
+def _backend(scheme: str, _process: int) -> Backend:
+    """One client for each process: a forked worker must not share its parent's connections."""
+    if scheme == "s3":
+        try:
+            from beam_pipeline.storage.s3 import S3
+        except ImportError:
+            raise UsageError("s3:// paths need boto3. Install it with: pip install boto3") from None
+        return S3()
+    if scheme == "gs":
+        from google.auth.exceptions import GoogleAuthError
+
+        from beam_pipeline.storage.gcs import Gcs
+
+        try:
+            return Gcs()
+        except GoogleAuthError as error:
+            raise DataError(f"no credentials for gs:// paths: {error}") from None
+    from beam_pipeline.storage.other import BeamFiles
+
+    return BeamFiles()
+
+
+@contextlib.contextmanager
+def _store(path: str) -> Iterator[Backend]:
+    backend = _backend(path.partition("://")[0], os.getpid())
+    try:
+        yield backend
+    except backend.errors as error:
+        raise DataError(f"{path}: {error}") from error
+
+
+def stat(path: str) -> File | None:
+    """The file at `path`, or None if there is none (a folder or a pipe is none)."""
+    if not is_local(path):
+        with _store(path) as store:
+            return store.stat(path)
+    try:
+        found = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not modes.S_ISREG(found.st_mode):
+        return None
+    return File(path, found.st_size, f"{found.st_ino}:{found.st_mtime_ns}:{found.st_ctime_ns}")
+
+
+def list_prefix(prefix: str) -> list[File]:
+    """The objects of a store whose URL starts with `prefix`, without folder markers."""
+    with _store(prefix) as store:
+        return [file for file in store.list(prefix) if not file.path.endswith("/")]
+
+
+def list_files(folder: str) -> list[File]:
+    """Every file below `folder`, sorted by path."""
+    if is_local(folder):
+        paths = (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
+        found = [file for file in map(stat, paths) if file]
+    else:
+        found = list_prefix(join(folder, ""))
+    return sorted(found, key=lambda file: file.path)
+
+
+class _Ranges(io.RawIOBase):
+    """A stored object as a file. Each read is one request for exactly the bytes asked for."""
+
+    def __init__(self, file: File) -> None:
+        self._file, self._at = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + (0, self._at, self._file.size)[whence]
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        stop = self._file.size if size < 0 else min(self._at + size, self._file.size)
+        if stop <= self._at:
+            return b""
+        with _store(self._file.path) as store:
+            data = store.read(self._file.path, self._at, stop)
+        self._at += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def open_file(file: File) -> io.RawIOBase:
+    """A seekable reader with no buffer, so read in large blocks."""
+    return io.FileIO(file.path) if is_local(file.path) else _Ranges(file)
+
+
+def read_bytes(path: str) -> bytes:
+    file = stat(path)
+    if file is None:
+        raise DataError(f"{path} does not exist.")
+    with open_file(file) as source:
+        return source.read() or b""
+
+
+@contextlib.contextmanager
+def create(path: str) -> Iterator[IO[bytes]]:
+    """A file to write, which appears at `path` whole, and only if the block ends without an exception."""
+    if not is_local(path):
+        with tempfile.TemporaryFile() as spool:
+            yield spool
+            spool.seek(0)
+            with _store(path) as store:
+                store.upload(spool, path)
+        return
+    folder, name = os.path.split(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    attempt = os.path.join(folder, f".{name}.{uuid.uuid4().hex}.partial")
+    try:
+        with open(attempt, "wb") as sink:
+            yield sink
+        os.replace(attempt, path)
+    finally:
+        remove(attempt)
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    with create(path) as sink:
+        sink.write(data)
+
+
+def remove(path: str) -> None:
+    """Removes a file or a link, if it is there."""
+    if is_local(path):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+    else:
+        with _store(path) as store:
+            store.remove(path)

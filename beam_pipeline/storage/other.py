@@ -1,0 +1,36 @@
+"""Any other scheme that Beam's FileSystems knows, such as hdfs:// and azfs://."""
+
+import shutil
+from collections.abc import Iterator
+from typing import IO
+
+from apache_beam.io.filesystem import BeamIOError, CompressionTypes
+from apache_beam.io.filesystems import FileSystems
+
+from beam_pipeline.storage.backend import File
+
+
+class BeamFiles:
+    errors: tuple[type[Exception], ...] = (BeamIOError, ValueError)
+
+    def _match(self, pattern: str) -> Iterator[File]:
+        for found in FileSystems.match([pattern])[0].metadata_list:
+            yield File(found.path, found.size_in_bytes, str(found.last_updated_in_seconds))
+
+    def stat(self, path: str) -> File | None:
+        return next((file for file in self._match(path) if file.path == path), None)
+
+    def list(self, prefix: str) -> Iterator[File]:
+        return self._match(prefix + "**")
+
+    def read(self, path: str, start: int, stop: int) -> bytes:
+        with FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED) as source:
+            source.seek(start)
+            return source.read(stop - start)
+
+    def upload(self, source: IO[bytes], path: str) -> None:
+        with FileSystems.create(path, compression_type=CompressionTypes.UNCOMPRESSED) as sink:
+            shutil.copyfileobj(source, sink)
+
+    def remove(self, path: str) -> None:
+        FileSystems.delete([path])

@@ -1,0 +1,1 @@
+"""Thin PTransforms: read, join, fold, write."""

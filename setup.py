@@ -1,0 +1,55 @@
+"""Packaging. The version lives in beam_pipeline/__init__.py."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "beam_pipeline/__init__.py").read_text(encoding="utf-8"))[0]
+
+setup(
+    name="pairfold",
+    version=VERSION,
+    description="Join items with labelled id pairs, fold them, and write TFRecords, with Apache Beam",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11,<3.14",
+    packages=find_packages(include=["beam_pipeline", "beam_pipeline.*"]),
+    package_data={"beam_pipeline": ["py.typed", "report/*.html", "report/*.css"]},
+    install_requires=[
+        # The local workers and the sink build on Beam's internals: tests/test_beam_contract.py pins them.
+        "apache-beam[gcp]>=2.78,<2.79",
+        "charset-normalizer>=3.3,<4",
+        "google-crc32c>=1.9.1,<2",
+        "jinja2>=3.1,<4",
+        "mmh3>=5,<6",
+        "numpy>=2,<3",
+        "orjson>=3.10,<4",
+        "pyarrow>=21,<26",
+        "pymetis>=2025.2,<2026",
+        "rich>=13,<16",
+        "tensorflow>=2.21,<2.22",
+        "tfx-bsl>=1.21,<1.22",
+        "tokenizers>=1,<2",
+    ],
+    extras_require={
+        "s3": ["boto3>=1.34,<2"],
+        "spacy": ["spacy>=3.8,<4"],
+        "bench": ["duckdb>=1.5,<3"],
+        "test": [
+            "boto3>=1.34,<2",
+            "build>=1.2,<2",
+            "duckdb>=1.5,<3",
+            "hypothesis>=6.100,<7",
+            "moto[server]>=5,<6",
+            "mypy>=2.5,<2.6",
+            "playwright>=1.50,<2",
+            "pytest>=8,<10",
+            "pytest-xdist>=3.6,<4",
+            "ruff>=0.17,<0.18",
+            "spacy>=3.8,<4",
+        ],
+    },
+    entry_points={"console_scripts": ["pairfold = beam_pipeline.cli.main:run"]},
+)

@@ -74,7 +74,7 @@ class _Inflater(io.RawIOBase):
             self._pending = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
             if exhausted and not data and not self._stream.eof:
                 raise DataError(
-                    f"{self._path}: its {self._name} stream is cut short at byte {self._source.tell():,}. Copy it again."
+                    f"{self._path}: its {self._name} stream is cut short at byte {self._source.tell():,}."
                 )
             buffer[filled : filled + len(data)] = data
             filled += len(data)

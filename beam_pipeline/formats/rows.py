@@ -1,0 +1,35 @@
+"""What every reader of input takes and gives."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+MAX_SHOWN = 500  # characters of a rejected row that are kept
+
+# `text` is the row, and `detail` says what is wrong with it.
+REJECTED = pa.schema([("line", pa.int64()), ("reason", pa.string()), ("text", pa.string()), ("detail", pa.string())])
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """How one input's text is to be read. None means: detect it."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+    quoting: bool | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A bounded batch: the good rows, with an int64 column `line` counted from 1, and the rejected ones."""
+
+    table: pa.Table
+    rejected: pa.Table
+
+
+def rejected_rows(rows: Iterable[tuple[int, str, str, str]] = ()) -> pa.Table:
+    """A REJECTED table from (line, reason, text, detail)."""
+    kept = [(line, reason, text[:MAX_SHOWN], detail[:MAX_SHOWN]) for line, reason, text, detail in rows]
+    return pa.table(list(zip(*kept, strict=True)), schema=REJECTED) if kept else REJECTED.empty_table()

@@ -29,7 +29,7 @@ RECORD = "cluster.json"
 START_TIMEOUT = 240
 
 
-def start(state: Path) -> list[str]:
+def start(state: Path, restarts: int) -> list[str]:
     """Returns the Beam flags once the cluster can take a job."""
     if not shutil.which("java"):
         raise RuntimeError("`java` is not on PATH. On Debian: apt install openjdk-17-jdk-headless")
@@ -47,7 +47,7 @@ def start(state: Path) -> list[str]:
 
     try:
         record([])
-        for service in services.configure(state, jar_folder, ports):
+        for service in services.configure(state, jar_folder, ports, restarts):
             started.append(processes.spawn(service.name, service.command, service.folder, environment))
             record([])
         deadline = time.monotonic() + START_TIMEOUT
@@ -105,11 +105,12 @@ def main() -> None:
         default=jars.cache_folder() / "cluster",
         help="the folder for logs, pids and scratch files (default: %(default)s)",
     )
+    parser.add_argument("--restarts", type=int, default=0, help="how many task failures a job may recover from")
     arguments = parser.parse_args()
     state = arguments.state.resolve()
     try:
         if arguments.action == "start":
-            print(" ".join(start(state)))
+            print(" ".join(start(state, arguments.restarts)))
             print(f"The cluster is up. Its logs are under {state}", file=sys.stderr)
         elif arguments.action == "stop":
             stop(state)

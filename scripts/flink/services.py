@@ -10,6 +10,7 @@ HOST = "127.0.0.1"
 TASK_MANAGERS = 2
 # Each task manager takes this for the address of its own pool: see OwnPool.java.
 POOL_ADDRESS = "pool:///own"
+WORKER_LINGER_MS = 5000
 
 JVM_FLAGS = [
     # Jobs here are short: the optimising compiler and a parallel collector cost more than they give.
@@ -58,10 +59,11 @@ class Service:
     command: list[str]
 
 
-def configure(state: Path, jars: Path, ports: Ports) -> list[Service]:
+def configure(state: Path, jars: Path, ports: Ports, restarts: int) -> list[Service]:
     """Writes the configuration under `state` and returns what to run."""
     (state / "tmp").mkdir()
-    (state / "flink-conf.yaml").write_text("".join(f"{k}: {v}\n" for k, v in _flink_settings(state, ports).items()))
+    settings = _flink_settings(state, ports, restarts)
+    (state / "flink-conf.yaml").write_text("".join(f"{name}: {value}\n" for name, value in settings.items()))
     # With a hosts file of its own the JVM asks no name server, and takes loopback for the machine's address.
     (state / "hosts").write_text(f"{HOST} localhost {socket.gethostname()}\n")
 
@@ -112,11 +114,11 @@ def beam_flags(port: int) -> list[str]:
         f"--environment_config={POOL_ADDRESS}",
         f"--parallelism={TASK_MANAGERS}",
         # Without this a worker is stopped whenever no stage is using it, and started again for the next.
-        "--environment_cache_millis=10000",
+        f"--environment_cache_millis={WORKER_LINGER_MS}",
     ]
 
 
-def _flink_settings(state: Path, ports: Ports) -> dict[str, object]:
+def _flink_settings(state: Path, ports: Ports, restarts: int) -> dict[str, object]:
     return {
         "jobmanager.rpc.address": HOST,
         "jobmanager.rpc.port": ports.rpc,
@@ -130,6 +132,11 @@ def _flink_settings(state: Path, ports: Ports) -> dict[str, object]:
         "io.tmp.dirs": state / "tmp",
         # The sorting shuffle reserves 512 network buffers for each edge of the job, and soon runs out.
         "taskmanager.network.sort-shuffle.min-parallelism": 1000,
+        # Beam's --number_of_execution_retries has no effect on a batch job here. A retry must come after Beam has
+        # let go of the dead worker, or it is handed the same one.
+        "restart-strategy.type": "fixed-delay",
+        "restart-strategy.fixed-delay.attempts": restarts,
+        "restart-strategy.fixed-delay.delay": f"{WORKER_LINGER_MS + 3000} ms",
         "web.submit.enable": "false",
         # A task manager that comes up before the job manager would wait ten seconds to try again.
         "cluster.registration.error-delay": 200,

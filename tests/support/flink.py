@@ -49,22 +49,24 @@ class Cluster:
         return sum(count > 0 for count in self.records_by_task_manager().values()) == 2
 
     def worker_pids(self) -> list[int]:
-        """The newest Python worker of each pool, if it is alive. A worker serves one job and lingers 10 s after it."""
+        """The newest Python worker of each pool, if it is alive. A worker serves one job and lingers 5 s after it."""
         pids = [int(file.read_text()) for file in sorted(self.state.glob("node-*/worker.pid"))]
         return [pid for pid in pids if Path(f"/proc/{pid}").exists()]
 
 
 @contextlib.contextmanager
-def cluster(state: Path, environment: Mapping[str, str] | None = None) -> Iterator[Cluster]:
+def cluster(state: Path, environment: Mapping[str, str] | None = None, restarts: int = 0) -> Iterator[Cluster]:
     """Runs a cluster with its logs in `state`, a new or empty folder.
 
-    Its Python workers get this process's variables and `environment`, and can import from the checkout.
+    Its Python workers get this process's variables and `environment`, and can import from the checkout. With no
+    `restarts` a killed worker fails the job; with some, Flink retries (one kill can use up several, so give 10), and
+    a job with bad data takes longer to fail.
     """
     variables = {**os.environ, **(environment or {})}
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), str(ROOT)]))
 
     def run(action: str) -> None:
-        command = [sys.executable, str(SCRIPT), action, f"--state={state}"]
+        command = [sys.executable, str(SCRIPT), action, f"--state={state}", f"--restarts={restarts}"]
         result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
         if result.returncode:
             raise RuntimeError(f"Could not {action} the Flink cluster: {result.stderr}")

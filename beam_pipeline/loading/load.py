@@ -1,0 +1,50 @@
+"""`load`: a split of a dataset, as tf.data."""
+
+from collections.abc import Collection
+
+import tensorflow as tf
+
+from beam_pipeline.loading import tf_dataset
+from beam_pipeline.loading.columns import PadTo, Specs
+from beam_pipeline.loading.plan import Location, Schedule, plan_split
+
+
+def load(
+    path: Location,
+    fold: int | str = 0,
+    split: str = "train",
+    *,
+    batch_size: int | None = None,
+    shuffle: bool | None = None,
+    seed: int = 0,
+    epochs: int | None = 1,
+    drop_remainder: bool = False,
+    pad_to: PadTo = None,
+    features: Specs | None = None,
+    only: Collection[str] | None = None,
+    bucket_by_length: bool = False,
+) -> tf.data.Dataset:
+    """A split of a finished dataset, as a `tf.data.Dataset` of dicts.
+
+    Args:
+        path: the dataset's folder or URL.
+        fold: a position or a name.
+        split: "train", "val", "mixed", "test", or "all" for every record but those of test.
+        batch_size: None gives single records. No batch spans two epochs.
+        shuffle: None shuffles "train" only. Each epoch, and each pass over the result, has a new order.
+        seed: fixes those orders.
+        epochs: None repeats for ever.
+        drop_remainder: leaves out an epoch's short batch.
+        pad_to: the length for all lists of varying length, or a dict of lengths by name; by default the batch's
+            longest. A longer list is an error.
+        features: a `Dense` or `Raw` by name. The features not named still follow the manifest.
+        only: the features to give, each with its `NAME_length`; by default all.
+        bucket_by_length: batches records whose lists are of like length.
+
+    Raises:
+        PairfoldError: for a wrong argument or an incomplete dataset. A record that does not fit raises
+            `tf.errors.InvalidArgumentError` when it is reached.
+    """
+    shuffle = split == "train" if shuffle is None else shuffle
+    schedule = Schedule(batch_size, shuffle, seed, epochs, drop_remainder, bucket_by_length)
+    return tf_dataset.build(plan_split(path, fold, split, schedule, pad_to, features, only))

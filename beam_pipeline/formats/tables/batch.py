@@ -1,0 +1,50 @@
+"""What the readers of all three kinds of table give."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from beam_pipeline.formats.rows import rejected_rows
+from beam_pipeline.formats.strings import Array
+
+TEXT = pa.large_string()
+BATCH_BYTES = 1 << 22
+
+Fault: TypeAlias = tuple[int, str, str, str]  # line, reason, text, detail
+
+
+def mask(flags: pa.Array) -> Array:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Columns of the rows that are good so far. `show` gives the text of the rows at some of `lines`."""
+
+    columns: dict[str, pa.Array]
+    lines: Array
+    show: Callable[[Array], Iterable[str]]
+    faults: tuple[Fault, ...] = ()
+
+    def with_column(self, name: str, column: pa.Array) -> "Batch":
+        return replace(self, columns={**self.columns, name: column})
+
+    def reject(self, bad: Array, reason: str, detail: str | Callable[[Any], str], of: pa.Array = None) -> "Batch":
+        """Without the `bad` rows. A `detail` that is a function gets the row's value in the column `of`."""
+        if not bad.any():
+            return self
+        lines = self.lines[bad]
+        details = [detail] * len(lines) if isinstance(detail, str) else map(detail, of.filter(bad).to_pylist())
+        faults = zip(lines.tolist(), [reason] * len(lines), self.show(lines), details, strict=True)
+        kept = pa.array(~bad)
+        columns = {name: column.filter(kept) for name, column in self.columns.items()}
+        return Batch(columns, self.lines[~bad], self.show, (*self.faults, *faults))
+
+    def table(self) -> pa.Table:
+        return pa.table({**self.columns, "line": self.lines.astype(np.int64, copy=False)})
+
+    def rejected(self) -> pa.Table:
+        return rejected_rows(sorted(self.faults))

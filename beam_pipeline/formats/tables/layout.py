@@ -1,0 +1,147 @@
+"""Where a table starts below its titles and comments, what its columns are called, and how many there are."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from beam_pipeline.errors import DataError
+from beam_pipeline.formats.tables.header import Expected, Verdict, has_names, is_usual_name, judge
+from beam_pipeline.formats.tables.names import by_position, option, shown
+from beam_pipeline.formats.tables.sample import Row, uncommented, usual_count
+from beam_pipeline.formats.tables.text import Text
+from beam_pipeline.formats.tables.values import is_number
+
+_TITLES = 30
+_PROSE = re.compile(r"sep=.?|[^\W\d]{2,}\W* .*[^\W\d]{2}.*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`top` is the line of the header or, without one, of the first row. Rows may be padded to `widest` cells."""
+
+    top: int
+    header: bool
+    names: tuple[str, ...]
+    widest: int
+    warnings: tuple[str, ...] = ()
+
+
+def _names(row: Row, count: int) -> list[str]:
+    """A row's cells without the # that hides a header from other tools. `#1 ID` and a lone `#` are real names."""
+    first, *rest = row.cells
+    if not first.strip("#") and row.commented:
+        return rest if len(row.cells) > count else row.cells
+    return [re.sub(r"^#++(?!\d)\s*", "", first), *rest]
+
+
+def _is_full(cells: Sequence[str], rows: Sequence[Row], count: int) -> bool:
+    """Whether cells span the table. A title has fewer, or is padded with empty ones."""
+    width = max((row.filled for row in rows if len(row.cells) == count), default=count)
+    return len(cells) >= width and sum(map(bool, cells)) >= min(2, width)
+
+
+class _Top:
+    def __init__(self, rows: Sequence[Row], expected: Expected) -> None:
+        self.rows, self.expected = rows, expected
+        self.body = uncommented(rows)
+        self.count = usual_count(self.body)
+        if sum(len(row.cells) > 1 for row in self.body) * 4 < len(self.body) > _TITLES:
+            self.count = 1
+
+    def cells(self, index: int) -> list[str]:
+        cells = _names(self.rows[index], self.count)
+        return cells[: Row(0, cells).filled]
+
+    def full(self, index: int) -> bool:
+        return _is_full(_names(self.rows[index], self.count), self.body[-100:], self.count)
+
+    def verdict(self, index: int) -> Verdict:
+        row = self.rows[index]
+        cells = self.cells(index)
+        below = [each.cells for each in self.rows[index + 1 : index + 101]]
+        verdict = judge(cells, below, self.expected)
+        if row.commented and verdict != "header" and _mostly_commented(self.rows):
+            return judge(row.cells[: row.filled], below, self.expected)
+        return verdict
+
+    def is_comment(self, index: int) -> bool:
+        """Ids may start with # too, but then the row is as wide as the table, and no space follows the sign."""
+        row = self.rows[index]
+        if not row.commented:
+            return False
+        if not self.full(index):
+            return True
+        if _mostly_commented(self.rows) and self.verdict(index) != "header":
+            return not re.match(r"#[^\s#]", row.cells[0])
+        return self.verdict(index) != "data" or not re.match(r"#[^\s#]", row.cells[0])
+
+    def is_surely_header(self, index: int) -> bool:
+        if index >= len(self.rows) or not self.full(index):
+            return False
+        cells = self.cells(index)
+        usual = len(cells) > 1 and all(map(is_usual_name, cells)) and self.verdict(index) == "header"
+        return usual or has_names(cells, self.expected)
+
+    def is_title(self, index: int) -> bool:
+        """Prose, as opposed to a row that has lost a cell or has another separator."""
+        cells = self.cells(index)
+        return (
+            not self.full(index)
+            and sum(map(bool, cells)) == 1
+            and bool(_PROSE.fullmatch(cells[0][:200]))
+            and not re.search(r"[\t,;]\s*[\d.]+$", cells[0][-40:])
+        )
+
+
+def _mostly_commented(rows: Sequence[Row]) -> bool:
+    return rows[-1].commented and sum(row.commented for row in rows) * 2 > len(rows)
+
+
+def _header_row(text: Text, top: _Top, header: bool | None) -> int | None:
+    rows = top.rows
+    after = next((index for index in range(len(rows)) if not top.is_comment(index)), len(rows))
+    first = next((index for index in range(after, min(after + _TITLES, len(rows))) if top.full(index)), after)
+    if first < len(rows):
+        # A title can happen to have as many cells as the table.
+        for index in range(first, min(first + 4, len(rows))):
+            if top.is_surely_header(index):
+                return index
+            if any(map(is_number, top.cells(index)[-1:])) and top.full(index) and top.verdict(index) == "data":
+                break
+    verdict = top.verdict(first) if first < len(rows) else "data"
+    if verdict != "header":
+        for index in range(after - 1, max(after - 1 - _TITLES, -1), -1):
+            if top.full(index) and len(top.cells(index)) <= top.count and top.verdict(index) == "header":
+                return index
+    if verdict == "header" or (header and first < len(rows)):
+        return first
+    if verdict == "unsure" and not top.expected.names:
+        raise DataError(
+            f"{text.file.path}:{rows[first].line} could be a header or data: {shown(rows[first].cells)}. "
+            f"Say which with {option(text.flag, 'header', 'yes or --header no')}."
+        )
+    return first if verdict == "unsure" and len(rows) > first + 1 else None
+
+
+def find_layout(text: Text, rows: Sequence[Row], header: bool | None, expected: Expected) -> Layout:
+    if not rows:
+        return Layout(1, False, (), 0)
+    top = _Top(rows, expected)
+    index = None if header is False else _header_row(text, top, header)
+    if index is not None:
+        names, below = _names(rows[index], top.count), rows[index + 1 :]
+        count = usual_count(below) if below else len(names)
+        used = max((row.filled for row in below if len(row.cells) == count), default=0)
+        names = names[: max(len(top.cells(index)), used)]
+        widest = count if used <= len(names) else len(names)
+        names = [name or default for name, default in zip(names, by_position(len(names)), strict=True)]
+        return Layout(rows[index].line, True, tuple(names), max(widest, len(names)))
+    start, warnings = 0, []
+    while start < len(rows) and (top.is_comment(start) or (start < _TITLES and top.is_title(start))):
+        if not rows[start].commented:
+            warnings.append(f"{text.file.path}:{rows[start].line} is skipped as a title: {shown(top.cells(start))}.")
+        start += 1
+    if start == len(rows):
+        return Layout(rows[-1].line + 1, False, (), 0, tuple(warnings))
+    width = max((row.filled for row in rows[start:] if len(row.cells) == top.count), default=top.count)
+    return Layout(rows[start].line, False, by_position(width), top.count, tuple(warnings))

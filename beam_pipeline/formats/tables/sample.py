@@ -1,0 +1,67 @@
+"""The first rows of delimited text, from which its dialect is judged."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from beam_pipeline.formats.tables.cells import split
+from beam_pipeline.formats.tables.names import MAX_COLUMNS
+from beam_pipeline.formats.tables.quotes import NO_QUOTES, find_quotes
+from beam_pipeline.formats.tables.text import Chunk, line_ends
+from beam_pipeline.formats.tables.values import SPACES
+
+_LINES, _BYTES = 400, 1 << 17
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        """The number of cells up to the last that is not empty."""
+        return next((index for index in range(len(self.cells), 0, -1) if self.cells[index - 1]), 0)
+
+    @property
+    def commented(self) -> bool:
+        return self.cells[0].startswith("#")
+
+
+def first_lines(head: bytes) -> bytes:
+    ends = line_ends(head)[:_LINES]
+    return head[: ends[: max(8, int(np.searchsorted(ends, _BYTES)))].max(initial=-1) + 1]
+
+
+def sample(data: bytes, delimiter: str, quoting: bool, first_line: int = 1) -> list[Row]:
+    """Rows of trimmed cells. One that is wider than the limit is cut off just past it."""
+    if not data:
+        return []
+    found = split(Chunk(data, first_line), delimiter, find_quotes(data, delimiter) if quoting else NO_QUOTES)
+    rows = []
+    for line, first, count in zip(found.lines.tolist(), found.firsts.tolist(), found.counts.tolist(), strict=True):
+        kept = slice(first, first + min(count, MAX_COLUMNS + 1))
+        cells = [
+            data[start:stop]
+            for start, stop in zip(found.starts[kept].tolist(), found.stops[kept].tolist(), strict=True)
+        ]
+        if found.quoted is not None:
+            cells = [
+                cell.replace(b'""', b'"') if flag else cell
+                for cell, flag in zip(cells, found.quoted[kept], strict=True)
+            ]
+        rows.append(Row(line, [cell.decode(errors="replace").strip(SPACES) for cell in cells]))
+    return rows
+
+
+def uncommented(rows: Sequence[Row]) -> Sequence[Row]:
+    """Without the comments at the top, unless there is nothing else."""
+    return rows[next((index for index, row in enumerate(rows) if not row.commented), 0) :]
+
+
+def usual_count(rows: Sequence[Row]) -> int:
+    """The commonest number of cells in the rows that have several; in a tie, the latest, since titles come first."""
+    counts = Counter(len(row.cells) for row in reversed(rows) if len(row.cells) > 1)
+    return counts.most_common(1)[0][0] if counts else 1

@@ -1,0 +1,136 @@
+"""A text file as chunks of whole lines in UTF-8, each ending in LF, whatever it was saved as."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from beam_pipeline import storage
+from beam_pipeline.errors import DataError
+from beam_pipeline.formats.compression import Compression, open_unpacked
+from beam_pipeline.formats.rows import MAX_SHOWN
+from beam_pipeline.formats.strings import Array
+from beam_pipeline.formats.tables.encoding import KEEP_STRAYS, UTF8
+from beam_pipeline.formats.tables.names import option
+
+MAX_LINE = 1 << 24
+BLOCK = 1 << 21
+LF, CR = 10, 13
+
+_RETURNS = re.compile(rb"(?<!\r)\r++\n")
+
+
+@dataclass(frozen=True)
+class Span:
+    """Bytes of a plain file (no `stop`: all of any file), or row groups of a Parquet one."""
+
+    start: int = 0
+    stop: int | None = None
+    first_line: int = 1
+
+
+@dataclass(frozen=True)
+class Text:
+    """`mark` is the size of the byte order mark. With `returns`, a CR alone ends a line; otherwise it is text."""
+
+    file: storage.File
+    flag: str
+    compression: Compression
+    encoding: str
+    mark: int = 0
+    returns: bool = False
+
+    @property
+    def splittable(self) -> bool:
+        return self.compression == "none" and self.encoding == UTF8
+
+    @property
+    def stray(self) -> str:
+        return f"bytes that are not {self.encoding} text; to change that, pass {option(self.flag, 'encoding', 'NAME')}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    data: bytes
+    first_line: int
+
+
+def excerpt(data: bytes, start: int = 0, stop: int | None = None) -> str:
+    stop = len(data) if stop is None else stop
+    return data[start : min(stop, start + 4 * MAX_SHOWN)].decode(errors="replace")[:MAX_SHOWN]
+
+
+def too_long(text: Text, line: int) -> DataError:
+    return DataError(f"{text.file.path}:{line}: the line has over {MAX_LINE:,} bytes, which is the limit.")
+
+
+def blocks(text: Text, span: Span) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(text.encoding)(KEEP_STRAYS)
+    with open_unpacked(text.file, text.compression) as source:
+        at, skip = span.start, 0 if span.start else text.mark
+        if at:
+            source.seek(at)
+        while data := source.read(BLOCK if span.stop is None else min(BLOCK, span.stop - at)):
+            at, data, skip = at + len(data), data[skip:], 0
+            yield data if text.encoding == UTF8 else decoder.decode(data).encode(errors="surrogatepass")
+    if text.compression == "none" and at != (text.file.size if span.stop is None else span.stop):
+        raise DataError(f"{text.file.path} changed during the run. Run again when it is complete.")
+    if rest := decoder.decode(b"", True):
+        yield rest.encode(errors="surrogatepass")
+
+
+def line_ends(data: bytes, returns: bool = False) -> Array:
+    """The offset of the last byte of each line."""
+    view = np.frombuffer(data, np.uint8)
+    ends = view == LF
+    if returns:
+        ends |= (view == CR) & ~np.r_[ends[1:], False]
+    return np.flatnonzero(ends)
+
+
+def count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == LF))
+
+
+def cut_lines(text: Text, source: Iterable[bytes], line: int) -> Iterator[tuple[bytes, Chunk]]:
+    """Runs of whole lines, as they were saved and as a chunk."""
+    rest = b""
+    for block in source:
+        data = rest + block
+        stop = 1 + max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1) if text.returns else -1)
+        raw, rest = data[:stop], data[stop:]
+        if raw:
+            chunk = _chunk(text, raw, line)
+            yield raw, chunk
+            line += count_lines(chunk.data)
+        if len(rest) > MAX_LINE + 1:
+            raise too_long(text, line)
+    if rest:
+        yield rest, _chunk(text, rest + b"\n", line)
+
+
+def _chunk(text: Text, data: bytes, line: int) -> Chunk:
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+        if text.returns:
+            data = data.replace(b"\r", b"\n")
+        elif b"\r\n" in data:  # Python's csv module ends rows with CR CR LF on Windows
+            data = _RETURNS.sub(b"\n", data)
+    if data.find(b"\n") > MAX_LINE:  # only the first line can be longer than a block
+        raise too_long(text, line)
+    return Chunk(data, line)
+
+
+def chunks(text: Text, span: Span) -> Iterator[Chunk]:
+    return (chunk for _, chunk in cut_lines(text, blocks(text, span), span.first_line))
+
+
+def from_line(source: Iterable[Chunk], line: int) -> Iterator[Chunk]:
+    """Without the lines before `line`."""
+    for chunk in source:
+        if chunk.first_line >= line:
+            yield chunk
+        elif len(ends := line_ends(chunk.data)) > line - chunk.first_line:
+            yield Chunk(chunk.data[ends[line - chunk.first_line - 1] + 1 :], line)

@@ -1,0 +1,114 @@
+"""Cells as ids and numbers."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_pipeline.errors import UsageError
+from beam_pipeline.formats import strings
+from beam_pipeline.formats.tables.batch import TEXT, mask
+
+TYPES = {"float": pa.float32(), "int": pa.int64(), "text": strings.BYTES}
+SPACES = " \t\r\n\v\f\u00a0\u3000\ufeff"
+FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
+
+_NUMBER = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d{1,4})?", re.ASCII)
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def check_type(name: str, flag: str) -> None:
+    if name not in TYPES:
+        raise UsageError(f"{flag}: {name!r} is not a type. Expected float, int or text.")
+
+
+def trim(cells: pa.Array) -> pa.Array:
+    data, bounds = strings.flat(cells)
+    if not len(data):
+        return cells
+    edges = np.r_[data.take(bounds[:-1], mode="clip"), data.take(bounds[1:] - 1, mode="clip")]
+    return pc.utf8_trim(cells, SPACES) if edges.min() <= 32 or edges.max() > 127 else cells
+
+
+def is_empty(cells: pa.Array) -> strings.Array:
+    return strings.sizes(cells.fill_null("")) == 0
+
+
+def _plain(cell: str) -> str:
+    cell = cell.lower().replace("\u2212", "-").replace(",", ".")
+    return _TRUTHS.get(cell, cell)
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(_plain(cell)))
+
+
+def uses_decimal_comma(cells: Iterable[str]) -> bool:
+    """Whether 1,234 is a little over one. Numbers that can be read only one way decide."""
+    clear = [cell for cell in cells if is_number(cell) and not _GROUPED.fullmatch(cell)]
+    commas, points = (sum(mark in cell for cell in clear) for mark in ",.")
+    return commas > points
+
+
+def _number(cell: str, kind: str, decimal_comma: bool, finite: bool) -> float | int | None:
+    grouped, plain = _GROUPED.fullmatch(cell), _plain(cell)
+    if grouped and (grouped[1] == ",") != decimal_comma:
+        return None
+    if not _NUMBER.fullmatch(plain):
+        return float(plain) if kind == "float" and not finite and _NOT_FINITE.fullmatch(plain) else None
+    if kind == "float":
+        return value if math.fabs(value := float(plain)) < FLOAT32_OVERFLOW else None
+    exact = Decimal(plain)
+    return int(exact) if -(2**63) <= exact < 2**63 and exact == int(exact) else None
+
+
+def _cast(cells: pa.Array, kind: str) -> pa.Array | None:
+    """Arrow's own parser, where it is sure to agree with `_number`."""
+    if (strings.flat(cells)[0] > ord("9")).any():  # Arrow reads nan, inf and 0x1F
+        return None
+    try:
+        values = cells.cast(pa.float64() if kind == "float" else pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    if kind == "float" and mask(pc.greater_equal(pc.abs(values), FLOAT32_OVERFLOW)).any():
+        return None
+    return values
+
+
+def parse_numbers(cells: pa.Array, kind: str, decimal_comma: bool, finite: bool) -> pa.Array:
+    """Trimmed cells as float32 or int64, with null for those that are not."""
+    values = None if decimal_comma else _cast(cells, kind)
+    if values is None:
+        distinct = cells.dictionary_encode()
+        numbers = [_number(cell, kind, decimal_comma, finite) for cell in distinct.dictionary.to_pylist()]
+        values = pa.array(numbers, pa.float64() if kind == "float" else pa.int64()).take(distinct.indices)
+    return values.cast(TYPES[kind])
+
+
+def parse_labels(cells: pa.Array | pa.ChunkedArray, label_type: str, decimal_comma: bool = False) -> pa.Array:
+    """Labels as float32, int64 or large_binary, with null for each bad one. `explain` says what is wrong with it."""
+    check_type(label_type, "--label-type")
+    cells = trim(strings.whole(cells).cast(TEXT))
+    if label_type == "text":
+        return pc.if_else(pa.array(is_empty(cells)), None, cells).cast(strings.BYTES)
+    return parse_numbers(cells, label_type, decimal_comma, finite=True)
+
+
+def explain(cell: str | None, kind: str) -> str:
+    """Why a cell is no value of this type."""
+    cell = (cell or "").strip(SPACES)
+    if not cell:
+        return "is empty"
+    if not is_number(cell):
+        return f"{cell[:60]!r} is not a {'finite ' if _NOT_FINITE.fullmatch(cell.lower()) else ''}number"
+    if grouped := _GROUPED.fullmatch(cell):
+        return f"{cell!r} is ambiguous: {grouped[1]!r} may mark decimals or thousands"
+    return (
+        f"{cell[:60]!r} is not a whole number that fits int64" if kind == "int" else f"{cell[:60]!r} overflows float32"
+    )

@@ -35,5 +35,6 @@ _SCHEMA = f"""name: "example.proto" package: "tensorflow" syntax: "proto3"
 _POOL = descriptor_pool.DescriptorPool()  # our own, so that TensorFlow can register the same names
 _POOL.Add(text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto()))
 
+Feature: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tensorflow.Feature"))
 Example: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tensorflow.Example"))
 SequenceExample: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("tensorflow.SequenceExample"))

@@ -1,0 +1,4 @@
+from beam_pipeline.cli.main import run
+
+if __name__ == "__main__":
+    run()

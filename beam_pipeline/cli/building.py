@@ -1,0 +1,29 @@
+"""What every recipe's command does once it has its settings."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any
+
+from beam_pipeline.cli import display, summary
+from beam_pipeline.cli.terminal import printable
+from beam_pipeline.dataset.output import Output
+from beam_pipeline.runners import progress
+
+
+def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], Any]) -> int:
+    """`settings` gives the recipe. It is called here, since it imports Beam."""
+    output = Output(
+        flags.output, flags.overwrite, flags.compression, flags.shard_size, flags.layout, flags.max_rejected
+    )
+    from beam_pipeline.recipes.build import build_dataset
+    from beam_pipeline.runners.launch import Runner
+
+    recipe, runner = settings(flags), Runner.of(flags.beam_flags, flags.workers)
+    with display.shown() as listener, progress.listening(listener):
+        manifest = build_dataset(recipe, output, runner)
+    if flags.json:
+        print(json.dumps(summary.as_json(manifest, output.path), indent=1))
+    else:
+        print(printable(summary.as_text(manifest, output.path)))
+    return 0

@@ -1,0 +1,96 @@
+"""The flags that every recipe has, and how they become settings."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from beam_pipeline.errors import UsageError
+from beam_pipeline.formats.rows import TextOptions
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])(i?))?B?", re.IGNORECASE)
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def _size(text: str) -> int:
+    if not (found := _SIZE.fullmatch(text.strip())):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 256MB or 1GiB")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index((found[2] or " ").upper()))
+
+
+def _yes_or_no(text: str) -> bool:
+    if text.lower() not in ("yes", "no", "true", "false"):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither yes nor no")
+    return text.lower() in ("yes", "true")
+
+
+def delimiter(text: str) -> str:
+    return _DELIMITERS.get(text.lower(), text)
+
+
+def names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))
+
+
+_TEXT: dict[str, dict[str, Any]] = {
+    "encoding": {"metavar": "NAME", "help": "such as gb18030 or windows-1252 (default: UTF-8, or what a BOM says)"},
+    "delimiter": {"type": delimiter, "metavar": "SIGN", "help": "one character, or tab or space"},
+    "header": {"type": _yes_or_no, "metavar": "yes|no", "help": "whether the first row names the columns"},
+    "quoting": {"type": _yes_or_no, "metavar": "yes|no", "help": "whether quotation marks are CSV quoting or text"},
+}
+
+
+def add_input(group: Any, role: str, text: str, required: bool = False) -> None:
+    group.add_argument(f"--{role}", action="extend", nargs="+", required=required, metavar="P", help=text)
+
+
+def add_text(parser: argparse.ArgumentParser, roles: Sequence[str], which: Sequence[str] = tuple(_TEXT)) -> None:
+    group = parser.add_argument_group(
+        "reading text",
+        f"Detected unless given. To set one for one input alone, put its flag first: --{roles[0]}-{which[0]}.",
+    )
+    for name in which:
+        group.add_argument(f"--{name}", **_TEXT[name])
+        for role in roles:
+            group.add_argument(f"--{role}-{name}", **_TEXT[name] | {"help": argparse.SUPPRESS})
+
+
+def patterns(flags: argparse.Namespace, roles: Sequence[str]) -> dict[str, list[str]]:
+    """The patterns of each role that was given."""
+    return {role: given for role in roles if (given := getattr(flags, role.replace("-", "_")))}
+
+
+def text_options(flags: argparse.Namespace, roles: Sequence[str]) -> dict[str, TextOptions]:
+    given, found = patterns(flags, roles), {}
+    for role in roles:
+        own = {name: getattr(flags, f"{role}_{name}".replace("-", "_"), None) for name in _TEXT}
+        own = {name: value for name, value in own.items() if value is not None}
+        if role in given:
+            found[role] = TextOptions(**{name: getattr(flags, name, None) for name in _TEXT} | own)
+        elif own:
+            raise UsageError(
+                f"--{role}-{next(iter(own))} applies to --{role}, which is not given. Add that, or drop it."
+            )
+    return found
+
+
+def add_folds(group: Any) -> None:
+    group.add_argument("--folds", type=int, metavar="K", help="how many folds (default: 5)")
+    group.add_argument("--seed", type=int, default=42, metavar="N", help="for folds, order and sampling (default: 42)")
+
+
+def add_output(parser: argparse.ArgumentParser) -> Any:
+    """The flags of where the dataset goes and where the job runs. Gives the first group, to add to."""
+    group = parser.add_argument_group("output")
+    group.add_argument("--output", required=True, metavar="DIR", help="a folder, or an s3:// or gs:// URL")
+    group.add_argument("--overwrite", action="store_true", help="replace a dataset that is there; other files stay")
+    group.add_argument(
+        "--max-rejected", default="0", metavar="N|N%", help="more rejected rows than this fail the run (default: 0)"
+    )
+    group.add_argument("--compression", choices=("none", "gzip"), default="none", help="(default: none)")
+    group.add_argument("--shard-size", type=_size, default="256MB", metavar="SIZE", help="unpacked (default: 256MB)")
+    group.add_argument("--json", action="store_true", help="print the summary as JSON")
+    running = parser.add_argument_group("running", "--runner and any other Beam option are passed on.")
+    running.add_argument("--workers", type=int, metavar="N", help="local processes (default: by cores and input size)")
+    parser.set_defaults(takes_beam_flags=True, layout="parts")
+    return group

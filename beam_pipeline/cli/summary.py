@@ -1,0 +1,106 @@
+"""What a build prints when it is done."""
+
+import json
+from typing import Any
+
+from beam_pipeline.cli.terminal import size, table
+from beam_pipeline.dataset.manifest import Fold, Manifest
+
+_SPLITS = ("train", "val", "mixed", "test")
+_FOLDS_SHOWN = 12
+
+
+def as_json(manifest: Manifest, path: str) -> dict[str, Any]:
+    folds = [
+        {
+            "name": fold.name,
+            **{split: manifest.records(paths) for split, paths in fold.splits.items()},
+            "leakage": fold.leakage,
+            "mean_label": fold.mean_label,
+        }
+        for fold in manifest.folds
+    ]
+    return {
+        "output": path,
+        "recipe": manifest.recipe,
+        "counts": manifest.counts,
+        "rejected": manifest.rejected,
+        "files": len(manifest.files),
+        "bytes": sum(file.bytes for file in manifest.files),
+        "folds": folds,
+        "test_leakage": manifest.test_leakage,
+        "mean_label": manifest.mean_label,
+        "vocabularies": manifest.vocabularies,
+        "warnings": manifest.warnings,
+    }
+
+
+def as_text(manifest: Manifest, path: str) -> str:
+    records, stored = (sum(getattr(file, name) for file in manifest.files) for name in ("records", "bytes"))
+    split = next(name for name, paths in manifest.folds[0].splits.items() if paths)
+    return "\n".join(
+        [
+            f"Wrote {records:,} records to {path} ({size(stored)} in {len(manifest.files):,} files).",
+            counts_line(manifest),
+            *(f"{name}: {found['size']:,} tokens" for name, found in manifest.vocabularies.items()),
+            "",
+            fold_table(manifest),
+            "",
+            *_notes(manifest),
+            *(f"warning: {warning}" for warning in manifest.warnings),
+            "Load it with:",
+            f'  import beam_pipeline as pf; data = pf.load({json.dumps(path, ensure_ascii=False)}, fold=0, split="{split}", batch_size=32)',
+        ]
+    )
+
+
+def counts_line(manifest: Manifest) -> str:
+    shown = [
+        f"{count:,} {name.replace('_', ' ')}" for name, count in manifest.counts.items() if count or name == "rejected"
+    ]
+    reasons = ", ".join(f"{reason} {count:,}" for reason, count in manifest.rejected.items())
+    return f"Rows: {', '.join(shown)}." + (f" See rejected.jsonl: {reasons}." if reasons else "")
+
+
+def fold_table(manifest: Manifest) -> str:
+    splits = [name for name in _SPLITS if name in manifest.folds[0].splits]
+    labelled = [name for name in ("val", "mixed") if any(name in fold.mean_label for fold in manifest.folds)]
+    leaks = "val" in splits and manifest.folds[0].leakage is not None
+
+    def row(fold: Fold) -> list[str]:
+        return [
+            fold.name,
+            *(f"{manifest.records(fold.splits[name]):,}" for name in splits),
+            *(f"{fold.mean_label[name]:.3f}" if name in fold.mean_label else "-" for name in labelled),
+            *(_shares(fold.leakage or {}, "val") if leaks else ()),
+        ]
+
+    head = ["fold", *splits, *(f"{name} label" for name in labelled)]
+    head += ["share an item", "share both", "same pair"] if leaks else []
+    more = f"\n... and {len(manifest.folds) - _FOLDS_SHOWN} more" if len(manifest.folds) > _FOLDS_SHOWN else ""
+    return table([head, *map(row, manifest.folds[:_FOLDS_SHOWN])]) + more
+
+
+def _shares(leakage: dict[str, int], split: str) -> list[str]:
+    one, both, same = (leakage[name] for name in ("share_an_item", "share_both_items", "same_pair"))
+    return [f"{one / leakage[split]:.1%}", f"{both / leakage[split]:.1%}", f"{same:,}"] if leakage[split] else ["-"] * 3
+
+
+def _notes(manifest: Manifest) -> list[str]:
+    notes, by = [], manifest.settings.get("split_by")
+    val, shared = (
+        sum(fold.leakage[name] for fold in manifest.folds if fold.leakage) for name in ("val", "share_an_item")
+    )
+    if shared * 2 > val:
+        notes.append(
+            f"Most of val ({shared / val:.0%}) shares an item with train, so scores may flatter a model on unseen "
+            "items. --split-by item avoids this."
+        )
+    if by == "item":
+        mean = "" if manifest.mean_label is None else f" The mean label of all pairs is {manifest.mean_label:.3f}."
+        notes.append(f"Mixed pairs have one item in the fold, and are in neither train nor val.{mean}")
+        notes.append("Scores on these folds do not compare with another split's.")
+    if manifest.test_leakage:
+        one, both, same = _shares(manifest.test_leakage, "test")
+        notes.append(f"Of test, {one} shares an item with train and {both} shares both; {same} pairs are in train too.")
+    return notes

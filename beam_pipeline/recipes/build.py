@@ -1,0 +1,98 @@
+"""Running a recipe: find the inputs, hold the output, run the pipeline, and commit."""
+
+import contextlib
+import dataclasses
+import glob
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from beam_pipeline import storage
+from beam_pipeline.dataset import publish
+from beam_pipeline.dataset.manifest import Manifest
+from beam_pipeline.dataset.on_store import is_running
+from beam_pipeline.dataset.output import Output
+from beam_pipeline.dataset.runs import WORK, new_run
+from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.runners import progress
+from beam_pipeline.runners.launch import Runner
+from beam_pipeline.transforms.job import Input, Job
+from beam_pipeline.transforms.parcels import Stash
+
+
+class Recipe(Protocol):
+    """A recipe's settings, checked when they were made."""
+
+    def inputs(self) -> Mapping[str, Sequence[str]]:
+        """The patterns of each role, which is the input's flag without its dashes."""
+
+    def build(self, pipeline: Any, job: Job) -> None:
+        """Adds the steps, of which the last is WriteRecords."""
+
+
+def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
+    inputs = _find(recipe.inputs())
+    size = sum(each.file.size for each in inputs)
+    publisher = publish.publisher(output, new_run())
+    with publisher.claim():
+        _check_apart(inputs, publisher.folder)
+        with _scratch(publisher.folder) if runner.local else contextlib.nullcontext() as scratch:
+            job = Job(output, publisher.folder, Stash(scratch), runner.parallelism(size), size)
+            job.save_inputs(inputs)
+            try:
+                runner.run(lambda pipeline: recipe.build(pipeline, job), job.workers)
+            except Exception:
+                _check_unchanged(inputs)  # if one changed, that is the cause
+                raise
+        _check_unchanged(inputs)
+        progress.report("publishing")
+        return publisher.commit(publish.staged(publisher.folder))
+
+
+def _find(patterns: Mapping[str, Sequence[str]]) -> list[Input]:
+    inputs: list[Input] = []
+    for role, given in patterns.items():
+        files = storage.match(given)
+        # Items have no order of their own but that of their paths; rows keep the order in which they were given.
+        for file in sorted(files, key=lambda each: each.path) if role.startswith("items") else files:
+            path = os.path.abspath(file.path) if storage.is_local(file.path) else file.path
+            inputs.append(Input(len(inputs), role, file.path, dataclasses.replace(file, path=path)))
+    return inputs
+
+
+def _check_apart(inputs: list[Input], folder: str) -> None:
+    """Refuses to replace a dataset whose files are the input: they would be removed with it."""
+    runs = storage.join(folder.rpartition("/")[0], "run-")
+    for each in inputs:
+        path = os.path.realpath(each.file.path) if storage.is_local(each.file.path) else each.file.path
+        if path.startswith(runs) and path[len(runs) + 16 :].startswith("/"):
+            raise UsageError(
+                f"{each.shown} is an input and part of the dataset to be replaced. Choose another --output."
+            )
+
+
+def _check_unchanged(inputs: list[Input]) -> None:
+    for each in inputs:
+        if storage.stat(each.file.path) != each.file:
+            raise DataError(f"{each.shown} changed during the run. Nothing was written. Run again when it is complete.")
+
+
+@contextlib.contextmanager
+def _scratch(run_folder: str) -> Iterator[str]:
+    """Under the output if that is on a disk, since the system's temporary folder is often small or in memory."""
+    if storage.is_local(run_folder):
+        folder = os.path.join(run_folder, WORK, "scratch")
+        os.mkdir(folder)
+    else:
+        prefix = os.path.join(tempfile.gettempdir(), f"pairfold-{os.getuid()}-{socket.gethostname()}-")
+        for left in glob.glob(glob.escape(prefix) + "[0-9]*-*"):
+            if (pid := left.removeprefix(prefix).partition("-")[0]).isdigit() and not is_running(int(pid)):
+                shutil.rmtree(left, ignore_errors=True)
+        folder = tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-")
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

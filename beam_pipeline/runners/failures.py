@@ -1,0 +1,24 @@
+"""Finding the cause in a failed job. A worker's exception reaches the launcher as text, inside the runner's own."""
+
+import re
+import traceback
+
+from beam_pipeline.errors import DataError, PairfoldError, UsageError
+
+_STEP = r" \[while running '"
+_OURS = re.compile(rf"beam_pipeline\.errors\.(DataError|UsageError): ((?:(?!\nTraceback ).)*?){_STEP}", re.DOTALL)
+_SYSTEM = re.compile(rf"\[Errno \d+\] ([^\n]*?)(?:{_STEP}|$)", re.MULTILINE)
+
+
+def cause_of(error: Exception) -> PairfoldError | None:
+    """The error that a user can act on, or None for one that is not understood."""
+    if isinstance(error, PairfoldError):
+        return type(error)(re.sub(f"{_STEP}.*", "", str(error), flags=re.DOTALL))
+    text = "".join(traceback.format_exception_only(error))
+    if found := _OURS.findall(text):
+        return (UsageError if found[-1][0] == "UsageError" else DataError)(found[-1][1])
+    if found := _SYSTEM.findall(text):
+        return DataError(f"{found[-1]}. Nothing was written.")
+    if "MemoryError" in text:
+        return DataError("a worker ran out of memory. Pass fewer --workers or a smaller --shard-size.")
+    return None

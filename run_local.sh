@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# ./run_local.sh                  set up .venv, and build the bundled sample into out/sample
+# ./run_local.sh ARGS...          set up, then: pairfold ARGS...
+# ./run_local.sh test [ARGS...]   set up with the test tools, then: pytest ARGS...
+# ./run_local.sh test --cluster   the tests that start a Flink cluster; they need JDK 17 and Maven
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+python=$root/.venv/bin/python
+
+if [ "${1:-}" = test ]; then
+  shift
+  "$root/scripts/setup_venv.sh" test
+  cd "$root"
+  if [ "${1:-}" = --cluster ]; then
+    shift
+    exec "$python" -m pytest -m cluster "$@"
+  fi
+  exec "$python" -m pytest -n auto --maxprocesses 4 --dist loadfile "$@"
+fi
+
+"$root/scripts/setup_venv.sh"
+if [ $# -eq 0 ]; then
+  cd "$root"
+  set -- pairs --items examples/pairs/items.tfrecord --labels examples/pairs/labels.tsv --output out/sample --overwrite
+fi
+exec "$python" -P -m beam_pipeline "$@"

@@ -12,21 +12,40 @@ from beam_pipeline.loading.plan import Plan
 from beam_pipeline.loading.tf_decode import Tensor
 
 Dataset: TypeAlias = Any
-_PARALLEL = {"num_parallel_calls": tf.data.AUTOTUNE, "deterministic": True}
+_READ_BUFFER = 1 << 18
 
 
 def build(plan: Plan) -> Dataset:
     schedule, columns = plan.schedule, plan.columns
     records = _counted(_records(plan), plan.records)
     groups = _bucketed(plan, records) if schedule.bucket_by_length else records.batch(plan.group, plan.drops_remainder)
+    parallel = {"num_parallel_calls": tf.data.AUTOTUNE, "deterministic": True} if _is_native(plan) else {}
     count = plan.records
     if schedule.batch_size is None:
-        rows = groups.map(_traced(lambda group: tf_decode.decode(columns, group)), **_PARALLEL).unbatch()
+        rows = groups.map(_traced(lambda group: tf_decode.decode(columns, group)), **parallel).unbatch()
         epoch = rows.map(_traced(lambda row: tf_decode.single(columns, row)))
     else:
-        epoch = groups.map(_traced(lambda group: tf_decode.batch(columns, group, plan.cloze)), **_PARALLEL)
+        epoch = groups.map(_traced(lambda group: tf_decode.batch(columns, group, plan.cloze)), **parallel)
         count = count and (count // plan.group if plan.drops_remainder else -(-count // plan.group))
-    return _counted(epoch, count).repeat(schedule.epochs).prefetch(2)
+    epochs = _counted(epoch, count).repeat(schedule.epochs)
+    return epochs.prefetch(2) if _is_native(plan) else _in_foreground(epochs)
+
+
+def _is_native(plan: Plan) -> bool:
+    """Whether TensorFlow's own reader will do.
+
+    It needs no Python, but lacks object stores, and takes a file cut inside a record's header for a whole one. So it
+    reads only local files whose size and count a manifest vouches for.
+    """
+    return plan.records is not None and all(storage.is_local(source.file.path) for source in plan.sources)
+
+
+def _in_foreground(dataset: Dataset) -> Dataset:
+    """A background thread that calls our reader while the interpreter exits can hang the process."""
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    options.experimental_optimization.map_parallelization = False
+    return dataset.with_options(options)
 
 
 def _traced(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -51,8 +70,11 @@ def _records(plan: Plan) -> Dataset:
         tf.data.Dataset.from_tensor_slices(np.array(files, np.int64)).shuffle(len(files), seed).flat_map(open_file)
         for (files, _), seed in zip(lanes, lane_seeds, strict=True)
     ]
-    shares = [share for _, share in lanes]
-    mixed = tf.data.Dataset.sample_from_datasets(opened, shares, mixing_seed, rerandomize_each_iteration=True)
+    # sample_from_datasets does the same, but calls a function for each record.
+    logits = np.log([[share for _, share in lanes]])
+    keys = tf.data.Dataset.random(mixing_seed, rerandomize_each_iteration=True).batch(2)
+    choices = keys.map(_traced(lambda key: tf.random.stateless_categorical(logits, 1024, key)[0])).unbatch()
+    mixed = tf.data.Dataset.choose_from_datasets(opened, choices, stop_on_empty_dataset=False)
     return mixed.shuffle(plan.buffer_records, buffer_seed)
 
 
@@ -62,16 +84,13 @@ def _seeds(plan: Plan, count: int) -> list[int]:
 
 
 def _opener(plan: Plan) -> Callable[[Tensor], Dataset]:
-    """From a file's position to its records.
-
-    TensorFlow's reader needs no Python, but lacks object stores, and takes a file cut inside a record's header for a
-    whole one. So it reads only local files whose size and count a manifest vouches for.
-    """
+    """From a file's position to its records."""
     sources, size = plan.sources, plan.block_bytes
-    if plan.records is not None and storage.is_local(sources[0].file.path):
+    if _is_native(plan):
         paths = tf.constant([source.file.path for source in sources])
         compression = "GZIP" if sources[0].compression == "gzip" else ""
-        return lambda index: tf.data.TFRecordDataset(paths[index], compression)
+        buffer = 0 if plan.record_bytes > _READ_BUFFER // 8 else _READ_BUFFER  # for large records it only adds a copy
+        return lambda index: tf.data.TFRecordDataset(paths[index], compression, buffer)
 
     def blocks(index: int) -> Iterator[Any]:
         # An object array, since NumPy's own strings lose trailing zero bytes.

@@ -16,6 +16,7 @@ from beam_pipeline.formats.tables import arrow_types, jsonl, names, values
 from beam_pipeline.formats.tables.batch import BATCH_BYTES, TEXT, Batch, mask
 from beam_pipeline.formats.tables.columns import Table
 from beam_pipeline.formats.tables.delimited import Delimited, read_delimited, survey_delimited
+from beam_pipeline.formats.tables.encoding import marked
 from beam_pipeline.formats.tables.header import Expected
 from beam_pipeline.formats.tables.kinds import is_json_lines, sniff
 from beam_pipeline.formats.tables.parquet import Parquet, read_parquet, survey_parquet
@@ -68,7 +69,9 @@ def survey_items(file: storage.File, spec: ItemSpec, span_bytes: int) -> ItemSou
     start = sniff(file)
     if not start.head:
         return ItemSource(file, (Span(),), spec.id_field, 0, compression=start.compression)
-    if start.kind == "tfrecord":
+    # One or two bytes are no table, and what is left of a record's length can look like a blank line or a comment.
+    stub = len(start.head) < 3 and (start.head not in (b"\n", b"\r\n") or "tfr" in file.path.rpartition("/")[2])
+    if start.kind == "tfrecord" or (stub and not marked(start.head)):
         return _survey_records(file, spec, start.compression, span_bytes)
     table: Table
     if start.kind == "parquet":
@@ -79,16 +82,16 @@ def survey_items(file: storage.File, spec: ItemSpec, span_bytes: int) -> ItemSou
         scan = Scan(file, start, spec.flag, spec.options, span_bytes)
         if is_json_lines(file.path, scan.head):
             seen = _JsonTypes(file.path, spec.id_field)
-            table, types = jsonl.survey_json(scan, seen.add), seen.types
-            if seen.id_name:
-                return _source(file, table, seen.id_name, types)
-        else:
-            table = survey_delimited(scan, spec.options, Expected((spec.id_field,)))
-            names.check_distinct(file.path, table.names)
-            types = dict.fromkeys(table.names, "text")
-            for name, kind in spec.types:
-                if (index := names.find(table.names, name)) is not None:
-                    types[table.names[index]] = kind
+            table = jsonl.survey_json(scan, seen.add)
+            if seen.id_name is None and table.names:
+                raise _no_id(file.path, table, spec)
+            return _source(file, table, spec.id_field if seen.id_name is None else seen.id_name, seen.types)
+        table = survey_delimited(scan, spec.options, Expected((spec.id_field,)))
+        names.check_distinct(file.path, table.names)
+        types = dict.fromkeys(table.names, "text")
+        for name, kind in spec.types:
+            if (index := names.find(table.names, name)) is not None:
+                types[table.names[index]] = kind
     return _source(file, table, _id_name(file.path, table, spec), types)
 
 
@@ -113,20 +116,24 @@ def _survey_records(file: storage.File, spec: ItemSpec, compression: Compression
     return ItemSource(file, spans, spec.id_field, file.size)
 
 
+def _no_id(path: str, table: Table, spec: ItemSpec) -> DataError:
+    fix = f"It has {names.shown(table.names)}. Name the one with the id, or its position, with {_id_flag(spec)}."
+    if isinstance(table, Delimited) and not table.header:
+        fix = (
+            f"It seems to have no header: give the id's position, as in {_id_flag(spec)} 1, or pass "
+            f"{names.option(spec.flag, 'header', 'yes')}."
+        )
+    if isinstance(table, Delimited) and len(table.names) == 1:
+        fix += f" If it has more columns, pass {names.option(spec.flag, 'delimiter', 'SIGN')}."
+    return DataError(f"{path} has no column {spec.id_field!r}. {fix}")
+
+
 def _id_name(path: str, table: Table, spec: ItemSpec) -> str:
     if not table.names:
         return spec.id_field
     index = names.find(table.names, spec.id_field)
     if index is None:
-        fix = f"It has {names.shown(table.names)}. Name the one with the id, or its position, with {_id_flag(spec)}."
-        if isinstance(table, Delimited) and not table.header:
-            fix = (
-                f"It seems to have no header: give the id's position, as in {_id_flag(spec)} 1, or pass "
-                f"{names.option(spec.flag, 'header', 'yes')}."
-            )
-        if isinstance(table, Delimited) and len(table.names) == 1:
-            fix += f" If it has more columns, pass {names.option(spec.flag, 'delimiter', 'SIGN')}."
-        raise DataError(f"{path} has no column {spec.id_field!r}. {fix}")
+        raise _no_id(path, table, spec)
     if isinstance(table, Parquet):
         arrow_types.kind_of(path, table.names[index], table.types[index], lists=False)
     return table.names[index]
@@ -166,7 +173,9 @@ class _JsonTypes:
             _, kinds = _json_item(self.id_name, record)
         except jsonl.Unusable:
             return
-        for name, kind in () if kinds.items() <= self.types.items() else kinds.items():
+        if kinds.items() <= self.types.items():
+            return
+        for name, kind in kinds.items():
             known = self.types.get(name, "empty")
             if (common := _common(known, kind)) is None:
                 raise DataError(
@@ -241,7 +250,9 @@ def _delimited_items(source: ItemSource, table: Delimited, span: Span, kinds: Ma
         for name, kind in kinds.items():
             if (own := source.types[name]) != "text":
                 cells = values.trim(batch.columns[name])
-                numbers = values.parse_numbers(cells, own, table.decimal_comma, finite=False)
+                numbers = values.parse_numbers(
+                    cells, own, table.names.index(name) in table.decimal_commas, finite=False
+                )
                 bad = mask(numbers.is_null()) & ~values.is_empty(cells)
                 batch = batch.with_column(name, numbers).reject(
                     bad, "bad_item", functools.partial(_why, name, own), cells

@@ -12,6 +12,7 @@ from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.formats.tables import values
 from beam_pipeline.formats.tables.batch import TEXT, mask
 from beam_pipeline.formats.tables.columns import ColumnSource, ColumnSpec, read_batches, survey_columns
+from beam_pipeline.formats.tables.delimited import Delimited
 from beam_pipeline.formats.tables.header import LABEL_WORDS, word_set, words
 from beam_pipeline.formats.tables.names import shown
 from beam_pipeline.formats.tables.text import Span
@@ -56,9 +57,14 @@ def survey_labels(file: storage.File, spec: LabelSpec, span_bytes: int) -> Label
         columns = replace(columns, ragged=False)  # under a header, an extra cell means that others have shifted
         if not spec.columns:
             _check_order(file.path, names)
-    return LabelSource(
-        file, columns.spans, columns.width == 3, names and names[:2], columns.warnings, columns, spec.label_type
-    )
+    labelled, warnings, table = columns.width == 3, columns.warnings, columns.table
+    if (
+        not (labelled or names or spec.columns or spec.optional_label)
+        and isinstance(table, Delimited)
+        and table.widest > 2
+    ):
+        warnings += (f"{file.path}: its third column is empty, so every pair gets the label 1.",)
+    return LabelSource(file, columns.spans, labelled, names and names[:2], warnings, columns, spec.label_type)
 
 
 def _is_label(name: str) -> bool:

@@ -50,7 +50,8 @@ class Cells:
         return [excerpt(self.data, start, stop) for start, stop in bounds]
 
 
-def split(chunk: Chunk, delimiter: str, quotes: Quotes) -> Cells:
+def split(chunk: Chunk, delimiter: str, quotes: Quotes, spaced: bool = False) -> Cells:
+    """With `spaced`, a space after a separator is part of the separator."""
     data, view = chunk.data, np.frombuffer(chunk.data, np.uint8)
     marks = (view == ord(delimiter)) | (view == LF)
     if delimiter == " ":
@@ -69,6 +70,8 @@ def split(chunk: Chunk, delimiter: str, quotes: Quotes) -> Cells:
         filled = stops > starts
         counts = np.add.reduceat(filled, firsts, dtype=np.int64)
         starts, stops, firsts = starts[filled], stops[filled], strings.bounds_of(counts)[:-1]
+    elif spaced:
+        starts += (view[starts] == ord(" ")) & (view[starts - 1] != LF)
     quoted = None
     if len(quotes.opens):
         cells, quoted = np.searchsorted(stops, quotes.opens), np.zeros(len(stops), bool)

@@ -65,8 +65,8 @@ class ColumnSource:
 
     @property
     def decimal_comma(self) -> bool:
-        """For `parse_labels`."""
-        return isinstance(self.table, Delimited) and self.table.decimal_comma
+        """Whether the last column has decimal commas, for `parse_labels`."""
+        return isinstance(self.table, Delimited) and self.picked[-1] in self.table.decimal_commas
 
 
 def survey_columns(file: storage.File, spec: ColumnSpec, span_bytes: int, ids: bool = False) -> ColumnSource:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from beam_pipeline.errors import DataError
+from beam_pipeline.formats import strings
 from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.formats.tables.batch import TEXT, Batch, Fault
@@ -14,18 +15,18 @@ from beam_pipeline.formats.tables.cells import Cells, split
 from beam_pipeline.formats.tables.delimiter import detect_delimiter, given_delimiter
 from beam_pipeline.formats.tables.encoding import is_clean, stray_lines
 from beam_pipeline.formats.tables.header import Expected
-from beam_pipeline.formats.tables.layout import find_layout
-from beam_pipeline.formats.tables.names import check_width, option
-from beam_pipeline.formats.tables.quotes import NO_QUOTES, EndlessQuote, whole_rows
+from beam_pipeline.formats.tables.layout import Layout, find_layout
+from beam_pipeline.formats.tables.names import MAX_COLUMNS, by_position, check_width, option
+from beam_pipeline.formats.tables.quotes import NO_QUOTES, EndlessQuote, find_quotes, whole_rows
 from beam_pipeline.formats.tables.sample import first_lines, sample
 from beam_pipeline.formats.tables.scan import Scan
-from beam_pipeline.formats.tables.text import MAX_LINE, Span, Text, chunks, from_line, line_ends
-from beam_pipeline.formats.tables.values import uses_decimal_comma
+from beam_pipeline.formats.tables.text import MAX_LINE, Chunk, Span, Text, chunks, from_line, line_ends
+from beam_pipeline.formats.tables.values import decimal_commas
 
 
 @dataclass(frozen=True)
 class Delimited:
-    """`top` is the line of the header, or of the first row. Rows may be padded with empty cells up to `widest`."""
+    """`top`, `body` and `widest` are as in `Layout`. With `spaced`, a space follows each separator."""
 
     text: Text
     spans: tuple[Span, ...]
@@ -35,9 +36,11 @@ class Delimited:
     delimiter: str
     quoting: bool
     header: bool
+    spaced: bool
     top: int
+    body: int
     widest: int
-    decimal_comma: bool
+    decimal_commas: frozenset[int]
 
 
 def survey_delimited(scan: Scan, options: TextOptions, expected: Expected) -> Delimited:
@@ -52,6 +55,9 @@ def survey_delimited(scan: Scan, options: TextOptions, expected: Expected) -> De
     except DataError:
         scan.check_encoding()  # the wrong encoding explains any other doubt
         raise
+    late = _LateCells(delimiter, layout)
+    if not layout.header and layout.widest > len(layout.names) and expected.numeric is None:
+        scan.chunks = late.watch(scan.chunks)
     quoting, continued = _settle_quoting(scan, delimiter, layout.top, options.quoting)
     spans = scan.finish(continued)
     if not quoting and b'"' in head:
@@ -60,20 +66,43 @@ def survey_delimited(scan: Scan, options: TextOptions, expected: Expected) -> De
     check_width(text.file.path, len(layout.names))
     if layout.header and not is_clean(head.split(b"\n")[layout.top - 1]):
         raise scan.wrong_encoding()
-    decimal_comma = uses_decimal_comma(cell for row in rows for cell in row.cells)
+    names = layout.names if layout.header else by_position(max(len(layout.names), late.width))
     return Delimited(
         text,
         spans,
-        layout.names,
+        names,
         (*scan.warnings, *layout.warnings),
         scan.size,
         delimiter,
         quoting,
         layout.header,
+        layout.header and _is_spaced(head, delimiter, layout.top),
         layout.top,
+        layout.body,
         layout.widest,
-        decimal_comma,
+        decimal_commas([row.cells for row in rows], delimiter),
     )
+
+
+def _is_spaced(head: bytes, delimiter: str, top: int) -> bool:
+    header, sign = head.split(b"\n")[top - 1].rstrip(), delimiter.encode()
+    return delimiter not in "\t " and 0 < header.count(sign + b" ") == header.rstrip(sign).count(sign)
+
+
+class _LateCells:
+    """Without a header, only the whole file can tell a last column that is seldom filled from a trailing separator."""
+
+    def __init__(self, delimiter: str, layout: Layout) -> None:
+        self._delimiter, self._layout, self.width = delimiter, layout, 0
+
+    def watch(self, source: Iterator[Chunk]) -> Iterator[Chunk]:
+        for chunk in source:
+            cells = split(chunk, self._delimiter, find_quotes(chunk.data, self._delimiter))
+            firsts = cells.firsts[(cells.counts == self._layout.widest) & (cells.lines >= self._layout.top)]
+            for index in range(max(self.width, len(self._layout.names)), min(self._layout.widest, MAX_COLUMNS)):
+                if strings.flat(cells.take(firsts + index))[0].max(initial=0) > 32:
+                    self.width = index + 1
+            yield chunk
 
 
 def _settle_quoting(scan: Scan, delimiter: str, top: int, given: bool | None) -> tuple[bool, set[int]]:
@@ -131,8 +160,8 @@ def read_delimited(
     unclosed = f"a quote is not closed; if quotes are text, pass {option(table.text.flag, 'quoting', 'no')}"
     try:
         for chunk, quotes in pieces:
-            cells = split(chunk, table.delimiter, quotes)
-            good = cells.lines != table.top if table.header else np.ones(len(cells.lines), bool)
+            cells = split(chunk, table.delimiter, quotes, table.spaced)
+            good = cells.lines >= table.body
             misfits = cells.counts < width
             if not ragged:
                 misfits |= _overflows(cells, width, None if padded else table.widest)

@@ -65,6 +65,8 @@ def detect_delimiter(text: Text, head: bytes, quoting: bool | None, names: Seque
             readings = [each for each in signs if _is_quoted(head, each.delimiter)]
     if readings and readings[0].delimiter == "\t":
         return "\t"
+    if not readings and len(names) == 1 and folded(names[0]) in map(folded, head.decode(errors="replace").split("\n")):
+        return "\t"  # a single column, whose values may hold spaces
     if all(each.delimiter == "," and not each.named for each in readings) and b" " in head:
         spaces = _read(head, " ", quoting is not False, names)
         regular = spaces.even >= 0.7 * len(spaces.rest) and spaces.even * 2 >= most

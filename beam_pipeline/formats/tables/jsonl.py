@@ -21,7 +21,8 @@ from beam_pipeline.formats.tables.values import FLOAT32_OVERFLOW
 MAX_DEPTH = 64
 _CELLS = 1 << 19  # rows times columns in a batch: sparse rows must not become a huge dense table
 _KINDS = {bool: "int", int: "int", float: "float", str: "text"}
-_LISTS = {"int": pa.int64(), "float": pa.float64(), "text": TEXT, "empty": pa.null()}
+_SCALARS = {"int": int, "float": float, "text": str}
+_TYPES = {"int": pa.int64(), "float": pa.float64(), "text": TEXT, "empty": pa.null()}
 
 Record: TypeAlias = dict[str, Any]
 
@@ -113,8 +114,9 @@ def survey_json(scan: Scan, watch: Callable[[int, Record], None] | None = None) 
 
 def kind_of(name: str, value: Any) -> str:
     """int, float, text or, for a list of nothing, empty."""
-    if type(value) is str:
-        return "text"
+    kind = _KINDS.get(type(value))
+    if kind == "text" or (kind and abs(value) < 2**63):
+        return kind
     values = value if type(value) is list else [value]
     kinds = {_KINDS.get(each) for each in set(map(type, values))}
     if None in kinds:
@@ -151,11 +153,13 @@ def as_text(name: str, value: Any, exact: bool) -> str:
 def _column(values: list[Any], kind: str | None) -> pa.Array:
     if kind is None:
         return pa.array(values, TEXT)
+    if set(map(type, values)) <= {_SCALARS.get(kind), type(None)}:
+        return pa.array(values, _TYPES[kind])
     lists = [value if value is None or type(value) is list else [value] for value in values]
     if kind in ("int", "float"):
         number = int if kind == "int" else float
         lists = [value and list(map(number, value)) for value in lists]
-    return pa.array(lists, pa.large_list(_LISTS[kind]))
+    return pa.array(lists, pa.large_list(_TYPES[kind]))
 
 
 def read_json(

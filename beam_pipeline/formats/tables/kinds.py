@@ -45,7 +45,8 @@ def sniff(file: storage.File) -> Start:
     for magic, name in _OTHERS.items():
         if head.startswith(magic):
             raise DataError(f"{file.path} is {name}. Expected CSV, TSV, JSON Lines or Parquet.")
-    return Start("tfrecord" if looks_like_tfrecord(head) and not marked(head) else "text", compression, head)
+    stub = len(head) < 4 and min(head, default=9) < 9  # what is left of a record's length
+    return Start("tfrecord" if (stub or looks_like_tfrecord(head)) and not marked(head) else "text", compression, head)
 
 
 def is_json_lines(path: str, head: bytes) -> bool:

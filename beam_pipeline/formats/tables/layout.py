@@ -17,9 +17,10 @@ _PROSE = re.compile(r"sep=.?|[^\W\d]{2,}\W* .*[^\W\d]{2}.*")
 
 @dataclass(frozen=True)
 class Layout:
-    """`top` is the line of the header or, without one, of the first row. Rows may be padded to `widest` cells."""
+    """The lines where the table and its data start. Rows may be padded with empty cells up to `widest`."""
 
     top: int
+    body: int
     header: bool
     names: tuple[str, ...]
     widest: int
@@ -34,26 +35,24 @@ def _names(row: Row, count: int) -> list[str]:
     return [re.sub(r"^#++(?!\d)\s*", "", first), *rest]
 
 
-def _is_full(cells: Sequence[str], rows: Sequence[Row], count: int) -> bool:
-    """Whether cells span the table. A title has fewer, or is padded with empty ones."""
-    width = max((row.filled for row in rows if len(row.cells) == count), default=count)
-    return len(cells) >= width and sum(map(bool, cells)) >= min(2, width)
-
-
 class _Top:
+    """The first rows, and what each of them looks like."""
+
     def __init__(self, rows: Sequence[Row], expected: Expected) -> None:
         self.rows, self.expected = rows, expected
-        self.body = uncommented(rows)
-        self.count = usual_count(self.body)
-        if sum(len(row.cells) > 1 for row in self.body) * 4 < len(self.body) > _TITLES:
-            self.count = 1
+        body = uncommented(rows)
+        single = len(body) > max(_TITLES, 4 * sum(len(row.cells) > 1 for row in body))
+        self.count = 1 if single else usual_count(body)
+        self.width = max((row.filled for row in body[-100:] if len(row.cells) == self.count), default=self.count)
 
     def cells(self, index: int) -> list[str]:
         cells = _names(self.rows[index], self.count)
         return cells[: Row(0, cells).filled]
 
     def full(self, index: int) -> bool:
-        return _is_full(_names(self.rows[index], self.count), self.body[-100:], self.count)
+        """Whether a row spans the table. A title has fewer cells, or is padded with empty ones."""
+        cells = _names(self.rows[index], self.count)
+        return len(cells) >= self.width and sum(map(bool, cells)) >= max(1, min(2, self.width))
 
     def verdict(self, index: int) -> Verdict:
         row = self.rows[index]
@@ -69,11 +68,7 @@ class _Top:
         row = self.rows[index]
         if not row.commented:
             return False
-        if not self.full(index):
-            return True
-        if _mostly_commented(self.rows) and self.verdict(index) != "header":
-            return not re.match(r"#[^\s#]", row.cells[0])
-        return self.verdict(index) != "data" or not re.match(r"#[^\s#]", row.cells[0])
+        return not self.full(index) or not re.match(r"#[^\s#]", row.cells[0]) or self.verdict(index) == "header"
 
     def is_surely_header(self, index: int) -> bool:
         if index >= len(self.rows) or not self.full(index):
@@ -100,19 +95,28 @@ def _mostly_commented(rows: Sequence[Row]) -> bool:
 def _header_row(text: Text, top: _Top, header: bool | None) -> int | None:
     rows = top.rows
     after = next((index for index in range(len(rows)) if not top.is_comment(index)), len(rows))
-    first = next((index for index in range(after, min(after + _TITLES, len(rows))) if top.full(index)), after)
+    near = range(after, min(after + _TITLES, len(rows)))
+    first = next((index for index in near if top.full(index)), after)
+    for index in range(after, first):  # a header that is short of a cell makes every row a bad one, and says so
+        if len(top.cells(index)) > 1 and has_names(top.cells(index), top.expected) and top.verdict(first) != "header":
+            return index
     if first < len(rows):
         # A title can happen to have as many cells as the table.
         for index in range(first, min(first + 4, len(rows))):
             if top.is_surely_header(index):
                 return index
-            if any(map(is_number, top.cells(index)[-1:])) and top.full(index) and top.verdict(index) == "data":
+            cells = top.cells(index)
+            if top.full(index) and (is_number(cells[-1]) or re.fullmatch(r"\S*\d\S*", cells[0])):
                 break
     verdict = top.verdict(first) if first < len(rows) else "data"
     if verdict != "header":
         for index in range(after - 1, max(after - 1 - _TITLES, -1), -1):
             if top.full(index) and len(top.cells(index)) <= top.count and top.verdict(index) == "header":
                 return index
+    if header and verdict == "data" and first:  # the header itself may be short of a cell, or commented out
+        above = first - 1
+        if top.full(above) if rows[above].commented else sum(map(bool, top.cells(above))) > 1:
+            return above
     if verdict == "header" or (header and first < len(rows)):
         return first
     if verdict == "unsure" and not top.expected.names:
@@ -125,23 +129,40 @@ def _header_row(text: Text, top: _Top, header: bool | None) -> int | None:
 
 def find_layout(text: Text, rows: Sequence[Row], header: bool | None, expected: Expected) -> Layout:
     if not rows:
-        return Layout(1, False, (), 0)
+        return Layout(1, 1, False, (), 0)
     top = _Top(rows, expected)
     index = None if header is False else _header_row(text, top, header)
-    if index is not None:
-        names, below = _names(rows[index], top.count), rows[index + 1 :]
-        count = usual_count(below) if below else len(names)
-        used = max((row.filled for row in below if len(row.cells) == count), default=0)
-        names = names[: max(len(top.cells(index)), used)]
-        widest = count if used <= len(names) else len(names)
-        names = [name or default for name, default in zip(names, by_position(len(names)), strict=True)]
-        return Layout(rows[index].line, True, tuple(names), max(widest, len(names)))
+    return _without_header(text, top) if index is None else _with_header(text, top, index)
+
+
+def _skipped(text: Text, row: Row) -> str:
+    return f"{text.file.path}:{row.line} is skipped as a title: {shown(row.cells[: row.filled])}."
+
+
+def _with_header(text: Text, top: _Top, index: int) -> Layout:
+    rows, last = top.rows, index
+    while last + 1 < len(rows) and rows[last + 1].commented and not top.full(last + 1):
+        last += 1
+    names, below = _names(rows[index], top.count), rows[last + 1 :]
+    count = usual_count(below) if below else len(names)
+    used = max((row.filled for row in below if len(row.cells) == count), default=0)
+    names = names[: max(len(top.cells(index)), used)]
+    widest = max(count, len(names)) if used <= len(names) else len(names)
+    names = [name or default for name, default in zip(names, by_position(len(names)), strict=True)]
+    doubtful = (row for above, row in enumerate(rows[:index]) if top.full(above) and not row.commented)
+    warnings = tuple(_skipped(text, row) for row in doubtful)
+    body = rows[last].line + 1
+    return Layout(rows[index].line, body, True, tuple(names), widest, warnings)
+
+
+def _without_header(text: Text, top: _Top) -> Layout:
+    rows = top.rows
     start, warnings = 0, []
     while start < len(rows) and (top.is_comment(start) or (start < _TITLES and top.is_title(start))):
         if not rows[start].commented:
-            warnings.append(f"{text.file.path}:{rows[start].line} is skipped as a title: {shown(top.cells(start))}.")
+            warnings.append(_skipped(text, rows[start]))
         start += 1
     if start == len(rows):
-        return Layout(rows[-1].line + 1, False, (), 0, tuple(warnings))
+        return Layout(rows[-1].line + 1, rows[-1].line + 1, False, (), 0, tuple(warnings))
     width = max((row.filled for row in rows[start:] if len(row.cells) == top.count), default=top.count)
-    return Layout(rows[start].line, False, by_position(width), top.count, tuple(warnings))
+    return Layout(rows[start].line, rows[start].line, False, by_position(width), top.count, tuple(warnings))

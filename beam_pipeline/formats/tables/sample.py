@@ -1,5 +1,6 @@
 """The first rows of delimited text, from which its dialect is judged."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from beam_pipeline.formats.tables.text import Chunk, line_ends
 from beam_pipeline.formats.tables.values import SPACES
 
 _LINES, _BYTES = 400, 1 << 17
+_COMMENTS = re.compile(rb"(?:(?:#[^\n]{0,200})?\n){1,2000}")
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class Row:
 
 
 def first_lines(head: bytes) -> bytes:
-    ends = line_ends(head)[:_LINES]
-    return head[: ends[: max(8, int(np.searchsorted(ends, _BYTES)))].max(initial=-1) + 1]
+    """Enough lines to judge by, after any comments."""
+    comments = found.end() if (found := _COMMENTS.match(head)) else 0
+    ends = line_ends(head[comments:])[:_LINES]
+    return head[: comments + ends[: max(8, int(np.searchsorted(ends, _BYTES)))].max(initial=-1) + 1]
 
 
 def sample(data: bytes, delimiter: str, quoting: bool, first_line: int = 1) -> list[Row]:

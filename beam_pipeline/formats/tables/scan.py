@@ -41,7 +41,8 @@ class Scan:
             self._doubt_the_flag(first[:_SAMPLE])
         rest = self._watch(itertools.chain([first], source))
         head = next(rest, Chunk(b"", 1))
-        self.head, self.chunks = head.data, itertools.chain([head] if head.data else [], rest)
+        self.head = head.data
+        self.chunks: Iterator[Chunk] = itertools.chain([head] if head.data else [], rest)
 
     def _doubt_the_flag(self, sample: bytes) -> None:
         """One --encoding covers every input, and UTF-8 decodes as nonsense without an error in most others."""

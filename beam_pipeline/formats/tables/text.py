@@ -1,6 +1,7 @@
 """A text file as chunks of whole lines in UTF-8, each ending in LF, whatever it was saved as."""
 
 import codecs
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ MAX_LINE = 1 << 24
 BLOCK = 1 << 21
 LF, CR = 10, 13
 
+_LINES = 1 << 16  # in a chunk that is read: a rejected line takes far more room than a short one
 _RETURNS = re.compile(rb"(?<!\r)\r++\n")
 
 
@@ -124,7 +126,13 @@ def _chunk(text: Text, data: bytes, line: int) -> Chunk:
 
 
 def chunks(text: Text, span: Span) -> Iterator[Chunk]:
-    return (chunk for _, chunk in cut_lines(text, blocks(text, span), span.first_line))
+    for _, chunk in cut_lines(text, blocks(text, span), span.first_line):
+        if count_lines(chunk.data) <= _LINES:
+            yield chunk
+            continue
+        edges = [0, *(line_ends(chunk.data)[_LINES - 1 : -1 : _LINES] + 1).tolist(), len(chunk.data)]
+        for index, (start, stop) in enumerate(itertools.pairwise(edges)):
+            yield Chunk(chunk.data[start:stop], chunk.first_line + index * _LINES)
 
 
 def from_line(source: Iterable[Chunk], line: int) -> Iterator[Chunk]:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -49,11 +50,23 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(_plain(cell)))
 
 
-def uses_decimal_comma(cells: Iterable[str]) -> bool:
-    """Whether 1,234 is a little over one. Numbers that can be read only one way decide."""
-    clear = [cell for cell in cells if is_number(cell) and not _GROUPED.fullmatch(cell)]
-    commas, points = (sum(mark in cell for cell in clear) for mark in ",.")
-    return commas > points
+def decimal_commas(rows: Sequence[Sequence[str]], delimiter: str) -> frozenset[int]:
+    """The columns in which 1,234 is a little over one.
+
+    A column's other numbers decide. Failing that, semicolons are what spreadsheets write where commas are decimal.
+    """
+    clear: Counter[tuple[int, str]] = Counter()
+    seen: Counter[str] = Counter()
+    marked = set()
+    for row in rows:
+        for index, cell in enumerate(row):
+            if ("," in cell or "." in cell) and is_number(cell):
+                mark, grouped = "," if "," in cell else ".", _GROUPED.fullmatch(cell)
+                marked.add(index)
+                clear[index, mark] += not grouped
+                seen[mark] += mark == "," or not grouped
+    usual = delimiter == ";" and seen[","] > 0 and not seen["."]
+    return frozenset(index for index in marked if usual or clear[index, ","] > clear[index, "."])
 
 
 def _number(cell: str, kind: str, decimal_comma: bool, finite: bool) -> float | int | None:

@@ -1,0 +1,90 @@
+"""Whole files through the reading layer, as plain Python values."""
+
+from dataclasses import dataclass
+
+from beam_pipeline import storage
+from beam_pipeline.formats.items import ItemSpec, read_items, settle_types, survey_items
+from beam_pipeline.formats.labels import LabelSpec, read_labels, survey_labels
+from beam_pipeline.formats.protos import Example
+from beam_pipeline.formats.rows import TextOptions
+from beam_pipeline.formats.tables import ColumnSpec, read_columns, read_lines, survey_columns, survey_lines
+
+WHOLE = 1 << 30
+
+
+@dataclass
+class Read:
+    source: object
+    rows: list
+    lines: list
+    rejected: list
+
+    @property
+    def faults(self):
+        return [(row["line"], row["reason"]) for row in self.rejected]
+
+    @property
+    def clean(self):
+        assert self.rejected == []
+        return self.rows
+
+
+def save(folder, content, name="input"):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def _gather(source, read):
+    found = Read(source, [], [], [])
+    for span in source.spans:
+        for batch in read(source, span):
+            batch.table.validate(full=True)
+            columns = batch.table.to_pydict()
+            found.lines += columns.pop("line")
+            found.rows += zip(*columns.values(), strict=True)
+            found.rejected += batch.rejected.to_pylist()
+    return found
+
+
+def labels(path, columns=None, label_type="float", optional=False, span_bytes=WHOLE, **options):
+    spec = LabelSpec("--labels", TextOptions(**options), columns, label_type, optional)
+    found = _gather(survey_labels(storage.stat(str(path)), spec, span_bytes), read_labels)
+    found.rows = [(first.decode(), second.decode(), label) for first, second, label in found.rows]
+    return found
+
+
+def columns(path, count, picked=None, numeric_last=False, optional_last=False, span_bytes=WHOLE, **options):
+    spec = ColumnSpec("--input", TextOptions(**options), picked, count, numeric_last, optional_last)
+    return _gather(survey_columns(storage.stat(str(path)), spec, span_bytes), read_columns)
+
+
+def lines(path, span_bytes=WHOLE, **options):
+    found = _gather(survey_lines(storage.stat(str(path)), "--input", TextOptions(**options), span_bytes), read_lines)
+    found.rows = [text for (text,) in found.rows]
+    return found
+
+
+def item_source(path, id_field="id", types=(), span_bytes=WHOLE, **options):
+    spec = ItemSpec("--items", TextOptions(**options), id_field, tuple(dict(types).items()))
+    return survey_items(storage.stat(str(path)), spec, span_bytes)
+
+
+def features(record):
+    """By protobuf's parser. Bytes are decoded, so that expected values are easy to write."""
+    found = {}
+    for name, feature in Example.FromString(record).features.feature.items():
+        values = getattr(feature, kind).value if (kind := feature.WhichOneof("kind")) else []
+        found[name] = [value.decode(errors="surrogateescape") if kind == "bytes_list" else value for value in values]
+    return found
+
+
+def items(path, *args, beside=(), **kwargs):
+    source = item_source(path, *args, **kwargs)
+    types, found = settle_types([source, *beside]), Read(source, [], [], [])
+    for span in source.spans:
+        for batch in read_items(source, span, types):
+            found.rows += map(features, batch.block.records())
+            found.lines += batch.lines.tolist()
+            found.rejected += batch.rejected.to_pylist()
+    return found

@@ -52,7 +52,7 @@ def add_text(parser: argparse.ArgumentParser, roles: Sequence[str], which: Seque
     for name in which:
         group.add_argument(f"--{name}", **_TEXT[name])
         for role in roles:
-            group.add_argument(f"--{role}-{name}", **_TEXT[name] | {"help": argparse.SUPPRESS})
+            group.add_argument(f"--{role}-{name}", type=_TEXT[name].get("type", str), help=argparse.SUPPRESS)
 
 
 def patterns(flags: argparse.Namespace, roles: Sequence[str]) -> dict[str, list[str]]:

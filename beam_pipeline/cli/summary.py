@@ -38,6 +38,7 @@ def as_json(manifest: Manifest, path: str) -> dict[str, Any]:
 def as_text(manifest: Manifest, path: str) -> str:
     records, stored = (sum(getattr(file, name) for file in manifest.files) for name in ("records", "bytes"))
     split = next(name for name, paths in manifest.folds[0].splits.items() if paths)
+    quoted = json.dumps(path, ensure_ascii=False)
     return "\n".join(
         [
             f"Wrote {records:,} records to {path} ({size(stored)} in {len(manifest.files):,} files).",
@@ -49,7 +50,7 @@ def as_text(manifest: Manifest, path: str) -> str:
             *_notes(manifest),
             *(f"warning: {warning}" for warning in manifest.warnings),
             "Load it with:",
-            f'  import beam_pipeline as pf; data = pf.load({json.dumps(path, ensure_ascii=False)}, fold=0, split="{split}", batch_size=32)',
+            f'  import beam_pipeline as pf; data = pf.load({quoted}, fold=0, split="{split}", batch_size=32)',
         ]
     )
 

@@ -15,7 +15,7 @@ WHEN = {
     "hash": "The default: a pair keeps its fold when rows are added or reordered.",
     "stratified": "For small or skewed sets: equal folds with equal labels.",
     "first-id": "For retrieval: no query is in both train and val.",
-    "item": "When the test set is of unseen items. Cut pairs are left out, so its scores compare with no other split's.",
+    "item": "For a test set of unseen items. Cut pairs are left out, so its scores compare with no other split's.",
     "shuffle": "To reproduce the folds of a script that shuffles the rows and slices them.",
     "none": "For a final fit on every row.",
 }

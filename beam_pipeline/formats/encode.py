@@ -26,7 +26,7 @@ def varint_sizes(values: Array) -> Array:
 
 def varints(values: Array, tag: bytes = b"") -> Strings:
     """Each value as a varint, after `tag`."""
-    numbers = values.astype(np.int64, copy=False).view(np.uint64)
+    numbers: Array = values.astype(np.int64, copy=False).view(np.uint64)
     sizes = varint_sizes(values)
     bounds = strings.bounds_of(sizes + len(tag))
     data = np.empty(bounds[-1], np.uint8)

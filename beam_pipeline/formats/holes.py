@@ -66,7 +66,7 @@ class Filler:
         return self._files[source]
 
     def fill(self, skeletons: Strings, column: Strings, lead: int = 0) -> tuple[Array, Array]:
-        """The whole records and their bounds, valid until the next call. Each skeleton has `lead` bytes put in front."""
+        """The whole records and their bounds, valid until the next call. Skeletons have had `lead` bytes put first."""
         data, edges = strings.flat(skeletons)
         holes, counts = unpack(column)
         if not len(holes):

@@ -10,11 +10,11 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, SetupOptions, StandardOptions
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.runners import progress
 from beam_pipeline.runners.failures import cause_of
+from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.runners.workers import worker_processes
 
 _LOCAL = ("", "local", "direct", "fnapi", "switchingdirect", "bundlebaseddirect")
@@ -77,7 +77,7 @@ class Runner:
         direct.direct_num_workers, direct.direct_running_mode = workers, "in_memory"
         self.options.view_as(StandardOptions).runner = None
         with worker_processes(workers) if workers > 1 else contextlib.nullcontext():
-            pipeline = beam.Pipeline(FnApiRunner(), self.options)
+            pipeline = beam.Pipeline(LocalRunner(), self.options)
             build(pipeline)
             # Pipeline.run would first serialize and parse the whole graph, only to test that it can.
             pipeline.runner.run_pipeline(pipeline, self.options)

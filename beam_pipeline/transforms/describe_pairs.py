@@ -76,8 +76,8 @@ class DescribePairs:
                 if facts.counts[f"missing {side}"]:
                     hints.append(f"  the labels' {word} ids are like {labels}; the items' are like {items}")
         if missing > 1 and not self.separate_ids and not (facts.counts["missing 1"] and facts.counts["missing 2"]):
-            side = "first" if facts.counts["missing 1"] else "second"
-            hints.append(f"Only {side} ids are missing. If each side has its own items, use --items and --items-2.")
+            word = "first" if facts.counts["missing 1"] else "second"
+            hints.append(f"Only {word} ids are missing. If each side has its own items, use --items and --items-2.")
         if facts.rejected["duplicate_item"]:
             hints.append("--duplicate-items first or last chooses between different items that have one id.")
         return hints

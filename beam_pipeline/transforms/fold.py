@@ -25,7 +25,7 @@ from beam_pipeline.transforms.join import Joined
 from beam_pipeline.transforms.labels import probes
 from beam_pipeline.transforms.parcels import Parcel, together
 from beam_pipeline.transforms.shuffle import Buckets, by_key, grouped
-from beam_pipeline.transforms.streams import Aside, Stream, fork, gathered, merged, step
+from beam_pipeline.transforms.streams import Aside, Composite, Stream, fork, gathered, merged, step
 
 _LABEL_BYTES_A_BUCKET = 6 << 20
 _DRAWN_AT_ONCE = 250_000
@@ -43,7 +43,7 @@ class Folding:
         return bool(self.negatives) or not self.split.streams
 
 
-class Fold(beam.PTransform):
+class Fold(Composite):
     """From Joined to a Stream of records, with leakage among its notes. `join_drawn` joins sampled negatives."""
 
     def __init__(self, job: Job, folding: Folding, join_drawn: Callable[[Stream], Stream] | None = None) -> None:

@@ -20,10 +20,10 @@ from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.parcels import BATCH, together
 from beam_pipeline.transforms.rejects import BAD_ITEM, reject
 from beam_pipeline.transforms.shuffle import by_key
-from beam_pipeline.transforms.streams import Aside, Stream, each, fork, gathered
+from beam_pipeline.transforms.streams import Aside, Composite, Stream, each, fork, gathered
 
 
-class ReadItems(beam.PTransform):
+class ReadItems(Composite):
     """A Stream of items for each of `sides`: (1, 2) where one table serves both, else (1,) or (2,)."""
 
     def __init__(self, job: Job, spec: ItemSpec, sides: tuple[int, ...]) -> None:

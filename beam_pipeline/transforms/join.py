@@ -24,7 +24,7 @@ from beam_pipeline.transforms.lookup import FOUND, MISSING, Lookup
 from beam_pipeline.transforms.parcels import BATCH, Parcel, batched
 from beam_pipeline.transforms.rejects import reject
 from beam_pipeline.transforms.shuffle import Keyed, by_key, keyed_by_group
-from beam_pipeline.transforms.streams import Aside, Stream, each, fork, step
+from beam_pipeline.transforms.streams import Aside, Composite, Stream, each, fork, step
 
 ROW = "row"  # the feature that numbers the records of `test`
 _Group = tuple[int, dict[str, Iterable[Parcel]]]
@@ -46,7 +46,7 @@ class Joined(NamedTuple):
     second_ids: Any
 
 
-class Join(beam.PTransform):
+class Join(Composite):
     """From {"first": items, "second": items, "probes": probes}; with no "first" where that side is just its id."""
 
     def __init__(self, job: Job, joining: Joining) -> None:

@@ -20,13 +20,13 @@ from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.parcels import batched
 from beam_pipeline.transforms.rejects import reject
 from beam_pipeline.transforms.shuffle import by_key
-from beam_pipeline.transforms.streams import Stream, merged, step
+from beam_pipeline.transforms.streams import Composite, Stream, merged, step
 
 ROLES = {"labels": Role.MAIN, "extra-labels": Role.EXTRA, "val-labels": Role.VAL, "test-labels": Role.TEST}
 _TEST = "test-labels"
 
 
-class ReadLabels(beam.PTransform):
+class ReadLabels(Composite):
     """A Stream of probes from the label files of every role in `specs`."""
 
     def __init__(self, job: Job, specs: Mapping[str, LabelSpec], one_table: bool) -> None:

@@ -36,7 +36,7 @@ from beam_pipeline.transforms.join import Join, Joined, Joining
 from beam_pipeline.transforms.labels import label_facts, probes
 from beam_pipeline.transforms.parcels import ELEMENT, Stash
 from beam_pipeline.transforms.rejects import reject
-from beam_pipeline.transforms.streams import Stream, each, fork, step
+from beam_pipeline.transforms.streams import Composite, Stream, each, fork, step
 from beam_pipeline.transforms.summary import Contents
 from beam_pipeline.transforms.write import WriteRecords
 
@@ -46,7 +46,7 @@ _LABELS_AT_ONCE = 50_000
 _UPSTREAM = Job(Output("unknown", max_rejected="100%"), "", Stash(), _WORKERS)
 
 
-class JoinPairs(beam.PTransform):
+class JoinPairs(Composite):
     """Joins a dict of PCollections: "items", "labels", and "items_2" if the second side has its own ids.
 
     An item is a `tf.train.Example` or its bytes. A label is `(id, id, label)`, or `(id, id)` for label 1.
@@ -69,7 +69,7 @@ class JoinPairs(beam.PTransform):
             first, second = self._items(inputs, "items", (1, 2))
         rows = inputs["labels"] | "BatchLabels" >> beam.BatchElements(_LABELS_AT_ONCE, _LABELS_AT_ONCE)
         labels, joining = step(rows, "Labels", _labels, self._label_type), Joining(self._label_name)
-        joined = {"first": first, "second": second, "probes": labels} | Join(_UPSTREAM, joining)
+        joined: Any = {"first": first, "second": second, "probes": labels} | Join(_UPSTREAM, joining)
         joined.pairs.rows.pairfold = DescribePairs(joining, self._label_type, "", separate)
         return joined
 
@@ -80,7 +80,7 @@ class JoinPairs(beam.PTransform):
         return items, Stream(second)
 
 
-class AssignFolds(beam.PTransform):
+class AssignFolds(Composite):
     """Divides what JoinPairs gave into folds. `split_by` is hash, stratified, first-id, item or none."""
 
     def __init__(self, *, split_by: str = "hash", folds: int | None = None, seed: int = 42) -> None:
@@ -100,7 +100,7 @@ class AssignFolds(beam.PTransform):
         return records
 
 
-class WriteDataset(beam.PTransform):
+class WriteDataset(Composite):
     """Writes and publishes what AssignFolds gave. The result is a PCollection with the dataset's path."""
 
     def __init__(

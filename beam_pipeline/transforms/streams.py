@@ -38,6 +38,13 @@ class Stream(NamedTuple):
         return Stream(self.rows, tuple(dict.fromkeys(notes)))
 
 
+class Composite(beam.PTransform):
+    """A PTransform between Streams. Beam would take the annotations of `expand` for element types, and warn."""
+
+    def default_type_hints(self) -> Any:
+        return beam.typehints.decorators.IOTypeHints.empty()
+
+
 def _on_table(parcel: Parcel, function: Callable[..., Iterable[Any]], *arguments: Any) -> Iterable[Any]:
     return function(parcel.table(), *arguments)
 

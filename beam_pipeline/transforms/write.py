@@ -27,7 +27,7 @@ from beam_pipeline.transforms.parcels import Parcel
 from beam_pipeline.transforms.shards import Shards, framed_sizes, sorted_records
 from beam_pipeline.transforms.shuffle import grouped
 from beam_pipeline.transforms.sink import FilePlan, WriteShards
-from beam_pipeline.transforms.streams import Rejected, Stream, each
+from beam_pipeline.transforms.streams import Composite, Rejected, Stream, each
 from beam_pipeline.transforms.summary import Contents, manifest_of, split_rows
 
 
@@ -36,7 +36,7 @@ class _Plan(NamedTuple):
     shards: Shards
 
 
-class WriteRecords(beam.PTransform):
+class WriteRecords(Composite):
     """From a Stream of records to the run's folder, once its manifest is staged there."""
 
     def __init__(self, job: Job, contents: Contents) -> None:

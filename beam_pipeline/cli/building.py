@@ -16,10 +16,15 @@ def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], An
     output = Output(
         flags.output, flags.overwrite, flags.compression, flags.shard_size, flags.layout, flags.max_rejected
     )
-    from beam_pipeline.recipes.build import build_dataset
+    from beam_pipeline.recipes.build import build_dataset, rehearse
     from beam_pipeline.runners.launch import Runner
 
     recipe, runner = settings(flags), Runner.of(flags.beam_flags, flags.workers)
+    if runner.dry_run:
+        rehearse(recipe, output, runner)
+        verdict = "Dry run: the options and the job are valid. Nothing was read, submitted or written."
+        print(json.dumps({"dry_run": True}) if flags.json else verdict)
+        return 0
     with display.shown() as listener, progress.listening(listener):
         manifest = build_dataset(recipe, output, runner)
     if flags.json:

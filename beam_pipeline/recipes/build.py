@@ -19,6 +19,7 @@ from beam_pipeline.dataset.runs import WORK, new_run
 from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.runners import progress
 from beam_pipeline.runners.launch import Runner
+from beam_pipeline.runners.package import libraries_for
 from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.parcels import Stash
 
@@ -34,6 +35,7 @@ class Recipe(Protocol):
 
 
 def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
+    runner.check_paths(paths := _paths(recipe, output))
     inputs = _find(recipe.inputs())
     size = sum(each.file.size for each in inputs)
     publisher = publish.publisher(output, new_run())
@@ -43,13 +45,24 @@ def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
             job = Job(output, publisher.folder, Stash(scratch), runner.parallelism(size), size)
             job.save_inputs(inputs)
             try:
-                runner.run(lambda pipeline: recipe.build(pipeline, job), job.workers)
+                runner.run(lambda pipeline: recipe.build(pipeline, job), job.workers, libraries_for(paths))
             except Exception:
                 _check_unchanged(inputs)  # if one changed, that is the cause
                 raise
         _check_unchanged(inputs)
         progress.report("publishing")
         return publisher.commit(publish.staged(publisher.folder))
+
+
+def rehearse(recipe: Recipe, output: Output, runner: Runner) -> None:
+    """A dry run, which opens no store: the graph does not depend on the files."""
+    runner.check_paths(paths := _paths(recipe, output))
+    job = Job(output, storage.join(output.path, new_run()), Stash(), runner.parallelism(0))
+    runner.run(lambda pipeline: recipe.build(pipeline, job), job.workers, libraries_for(paths))
+
+
+def _paths(recipe: Recipe, output: Output) -> dict[str, Sequence[str]]:
+    return {**recipe.inputs(), "output": [output.path]}
 
 
 def _find(patterns: Mapping[str, Sequence[str]]) -> list[Input]:

@@ -22,3 +22,9 @@ def cause_of(error: Exception) -> PairfoldError | None:
     if "MemoryError" in text:
         return DataError("a worker ran out of memory. Pass fewer --workers or a smaller --shard-size.")
     return None
+
+
+def last_words(error: Exception) -> str:
+    """The line that says most about a cluster's failure that is not understood."""
+    lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
+    return f"{(lines or [repr(error)])[-1][:500].rstrip('.')}. The cluster's logs say more."

@@ -3,23 +3,32 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, SetupOptions, StandardOptions
+from apache_beam.options.pipeline_options import (
+    DirectOptions,
+    PipelineOptions,
+    SetupOptions,
+    StandardOptions,
+    TestOptions,
+)
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.runners import progress
-from beam_pipeline.runners.failures import cause_of
+from beam_pipeline.runners import cluster, dataflow, flink
+from beam_pipeline.runners.failures import cause_of, last_words
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.runners.workers import worker_processes
 
 _LOCAL = ("", "local", "direct", "fnapi", "switchingdirect", "bundlebaseddirect")
 _BYTES_A_WORKER = 4 << 20  # less input than this does not repay a process
 _CLUSTER_WORKERS = 8  # assumed where the flags do not say; it sets only how finely small inputs are cut
+# Under each of these, the launcher would not see a batch job to its end, and it is the launcher that commits.
+_UNSUPPORTED = ("streaming", "update", "template_location", "no_wait_until_finish", "output_executable_path")
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,11 @@ class Runner:
             raise UsageError("DaskRunner mixes a step's outputs in silence. Use FlinkRunner, DataflowRunner or none.")
         if name not in _LOCAL:
             _check_cluster(given, workers)
+        _check_supported(options, name)
+        if name == "dataflow":
+            dataflow.prepare(options)
+        elif name == "flink":
+            flink.prepare(options)
         if workers is not None and workers < 1:
             raise UsageError(f"--workers {workers} is out of range. Give 1 or more.")
         options.view_as(SetupOptions).save_main_session = False  # workers import the package instead
@@ -48,28 +62,40 @@ class Runner:
     def local(self) -> bool:
         return self.name == "local"
 
+    @property
+    def dry_run(self) -> bool:
+        return self.options.view_as(TestOptions).dry_run
+
+    def check_paths(self, paths: Mapping[str, Sequence[str]]) -> None:
+        """Refuses those that workers cannot see. They are given by flag, without the dashes."""
+        if self.name == "dataflow":
+            dataflow.check_paths(paths)
+
     def parallelism(self, input_bytes: int) -> int:
         if not self.local:
             given = self.options.get_all_options(drop_default=True)
-            return max(given.get("parallelism") or given.get("num_workers") or _CLUSTER_WORKERS, 1)
+            counts = (given.get(name) or 0 for name in ("parallelism", "max_num_workers", "num_workers"))
+            return next((count for count in counts if count > 0), _CLUSTER_WORKERS)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         asked = self.workers or self.options.get_all_options(drop_default=True).get("direct_num_workers")
         return asked or max(1, min(cores, input_bytes // _BYTES_A_WORKER))
 
-    def run(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
-        """Runs a pipeline to its end. A failure that a user can act on comes out as a PairfoldError."""
+    def run(self, build: Callable[[beam.Pipeline], object], workers: int, libraries: tuple[str, ...] = ()) -> None:
+        """Runs a pipeline to its end. A failure that a user can act on comes out as a PairfoldError.
+
+        `libraries` are the optional ones that a cluster's workers must install.
+        """
         try:
             if self.local:
                 self._run_here(build, workers)
             else:
-                self._submit(build)
+                cluster.submit(build, self.options, self.name, libraries)
         except Exception as error:
             if cause := cause_of(error):
                 raise cause from error
             if self.local:
                 raise
-            last = (str(error).strip().splitlines() or [repr(error)])[-1]
-            raise DataError(f"the job failed on {self.name}, whose logs say more: {last[:500]}") from error
+            raise DataError(f"the job failed on {self.name}, and nothing was written: {last_words(error)}") from error
 
     def _run_here(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
         # By name, because Beam's DirectRunner first tries to download Prism.
@@ -78,22 +104,10 @@ class Runner:
         self.options.view_as(StandardOptions).runner = None
         with worker_processes(workers) if workers > 1 else contextlib.nullcontext():
             pipeline = beam.Pipeline(LocalRunner(), self.options)
+            shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it
             build(pipeline)
             # Pipeline.run would first serialize and parse the whole graph, only to test that it can.
             pipeline.runner.run_pipeline(pipeline, self.options)
-
-    def _submit(self, build: Callable[[beam.Pipeline], object]) -> None:
-        pipeline = beam.Pipeline(options=self.options)
-        build(pipeline)
-        progress.report(f"running on {self.name}")
-        result = pipeline.run()
-        try:
-            state = result.wait_until_finish()
-        except KeyboardInterrupt:
-            result.cancel()
-            raise
-        if state != "DONE":
-            raise DataError(f"the job ended as {state} on {self.name}. Nothing was written.")
 
 
 def _parse(flags: Sequence[str]) -> Any:
@@ -101,13 +115,27 @@ def _parse(flags: Sequence[str]) -> Any:
         def error(self, message: str) -> Any:
             raise UsageError(message)
 
+    # Beam's own flag needs a value, and takes any text for true.
+    dry = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    dry.add_argument("--dry-run", "--dry_run", nargs="?", const="true", default="false")
+    found, flags = dry.parse_known_args(flags)
     parser = Parser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
     for view in PipelineOptions.__subclasses__() if flags else ():
         parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
         view._add_argparse_args(parser)
     if unknown := parser.parse_known_args(flags)[1]:
         raise UsageError(f"neither pairfold nor Beam knows {unknown[0]}. See --help; put a pattern in quotes.")
-    return PipelineOptions(list(flags))
+    options = PipelineOptions(list(flags))
+    options.view_as(TestOptions).dry_run = found.dry_run.lower() not in ("false", "no", "0")
+    return options
+
+
+def _check_supported(options: Any, name: str) -> None:
+    given = options.get_all_options(drop_default=True)
+    for flag in filter(given.get, _UNSUPPORTED):
+        raise UsageError(f"--{flag} cannot be used: pairfold waits for a batch job and then publishes it. Drop it.")
+    if given.get("dry_run") and name != "dataflow":  # other runners would ignore it, and run
+        raise UsageError("--dry-run checks a job for Dataflow. Add --runner DataflowRunner, or drop it.")
 
 
 def _check_cluster(given: str, workers: int | None) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from beam_pipeline import storage
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.dataset.runs import WORK
+from beam_pipeline.errors import DataError
 from beam_pipeline.transforms.parcels import Stash
 
 LINE_BITS = 40
@@ -53,5 +54,7 @@ class Job:
 
 @functools.lru_cache(maxsize=1)
 def _load(folder: str) -> list[Input]:
-    rows = json.loads(storage.read_bytes(storage.join(folder, WORK, _INPUTS)))
+    if storage.stat(path := storage.join(folder, WORK, _INPUTS)) is None:
+        raise DataError(f"a worker cannot see {folder}. Put --output and the inputs where every machine can.")
+    rows = json.loads(storage.read_bytes(path))
     return [Input(number, role, shown, storage.File(*file)) for number, (role, shown, *file) in enumerate(rows)]

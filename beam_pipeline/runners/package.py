@@ -1,0 +1,65 @@
+"""The wheel that a cluster's workers install: this very code, and only the libraries that a build imports.
+
+It is zipped from the imported package, so it needs no checkout and no build tools. The published distribution would
+bring TensorFlow to every worker, and a build never imports it.
+"""
+
+import base64
+import hashlib
+import importlib.metadata
+import sys
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import beam_pipeline
+
+# Beam is left out: a worker has it before it installs anything.
+REQUIRED = (
+    "charset-normalizer",
+    "google-crc32c",
+    "mmh3",
+    "numpy",
+    "orjson",
+    "pyarrow",
+    "pymetis",
+    "tensorflow-metadata",
+    "tokenizers",
+)
+_WHEEL = "Wheel-Version: 1.0\nGenerator: pairfold\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def libraries_for(paths: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """The optional libraries of a job on these paths. A recipe that needs spaCy has imported it, to check its flags."""
+    on_s3 = any(path.startswith("s3://") for given in paths.values() for path in given)
+    return tuple(name for name, needed in (("boto3", on_s3), ("spacy", "spacy" in sys.modules)) if needed)
+
+
+def write_wheel(folder: str, extra: tuple[str, ...] = ()) -> str:
+    """Gives the wheel's path. `extra` names further libraries."""
+    release, source = f"{beam_pipeline.__version__}+worker", Path(beam_pipeline.__file__).parent
+    files = {path.relative_to(source.parent).as_posix(): path.read_bytes() for path in sorted(source.rglob("*.py"))}
+    about = f"pairfold-{release}.dist-info"
+    fields = ["Metadata-Version: 2.1", "Name: pairfold", f"Version: {release}"]
+    fields += [f"Requires-Dist: {_pinned(name)}" for name in (*REQUIRED, *extra)]
+    files |= {f"{about}/METADATA": "\n".join([*fields, ""]).encode(), f"{about}/WHEEL": _WHEEL.encode()}
+    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
+    files[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()
+
+    path = Path(folder, f"pairfold-{release}-py3-none-any.whl")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for name, data in files.items():
+            wheel.writestr(name, data)
+    return str(path)
+
+
+def _pinned(name: str) -> str:
+    """To the launcher's version: another partitioner or tokenizer could give other bytes."""
+    try:
+        return f"{name}=={importlib.metadata.version(name).partition('+')[0]}"
+    except importlib.metadata.PackageNotFoundError:
+        return name
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

@@ -34,7 +34,7 @@ class StorePublisher:
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
         self.check()
-        owner = {"host": socket.gethostname(), "pid": os.getpid(), "time": time.time()}
+        owner = {"host": _machine(), "pid": os.getpid(), "time": time.time()}
         storage.write_bytes(storage.join(self.folder, _OWNER), json.dumps(owner).encode())
         try:
             yield
@@ -45,9 +45,10 @@ class StorePublisher:
         self.check()
         old, manifest = self._current(), _moved(manifest, self._run)
         storage.write_bytes(self._manifest, manifest.to_json())
-        for file in [*old.files, *old.side_files.values()] if old else ():
-            if RUN_NAME.fullmatch(run := file.path.partition("/")[0]) and run != self._run:
-                storage.remove(storage.join(self._output.path, file.path))
+        with contextlib.suppress(DataError):  # the dataset is published, and the next run clears what is left
+            for file in [*old.files, *old.side_files.values()] if old else ():
+                if RUN_NAME.fullmatch(run := file.path.partition("/")[0]) and run != self._run:
+                    storage.remove(storage.join(self._output.path, file.path))
         return manifest
 
     def committed(self) -> bool:
@@ -68,13 +69,18 @@ class StorePublisher:
             raise in_the_way(self._manifest) from None
 
     def _tidy(self) -> None:
+        """A failure here must neither hide the run's own nor fail a run that has committed."""
+        with contextlib.suppress(DataError):
+            self._clear_leftovers()
+
+    def _clear_leftovers(self) -> None:
         """Removes what this run and abandoned ones left, but for the published dataset.
 
         A folder is ours to clear only while it has its owner file, so that goes last. The file of the published run
         stays, so that the folder is still known as ours if a kill interrupts its replacement.
         """
         runs: dict[str, list[str]] = {}
-        for file in storage.list_files(storage.join(self._output.path, "")):
+        for file in storage.list_prefix(storage.join(self._output.path, "run-")):
             run = file.path.removeprefix(storage.join(self._output.path, "")).partition("/")[0]
             if RUN_NAME.fullmatch(run):
                 runs.setdefault(run, []).append(file.path)
@@ -93,12 +99,21 @@ class StorePublisher:
         path = storage.join(self._output.path, run, _OWNER)
         if path not in paths:
             return False
-        owner = json.loads(storage.read_bytes(path))
-        if owner.get("ended"):
-            return True
-        if owner["host"] == socket.gethostname():
-            return not is_running(owner["pid"])
-        return time.time() - owner["time"] > _ABANDONED_AFTER
+        try:
+            owner = json.loads(storage.read_bytes(path))
+            if "ended" in owner:
+                return True
+            if owner["host"] == _machine():
+                return not is_running(owner["pid"])
+            return time.time() - owner["time"] > _ABANDONED_AFTER
+        except (ValueError, KeyError, TypeError):  # not our file, or another run has just removed it
+            return False
+
+
+def _machine() -> str:
+    """Where a process id means something. Containers can share a host's name without seeing its processes."""
+    namespace = "/proc/self/ns/pid"
+    return f"{socket.gethostname()} {os.readlink(namespace) if os.path.islink(namespace) else ''}"
 
 
 def _run_of(manifest: Manifest | None) -> str | None:

@@ -19,6 +19,9 @@ class Backend(Protocol):
 
     errors: tuple[type[Exception], ...]
 
+    def explain(self, error: Exception) -> str | None:
+        """The cause and its fix, for those of `errors` that are common mistakes."""
+
     def stat(self, path: str) -> File | None: ...
 
     def list(self, prefix: str) -> Iterator[File]: ...
@@ -28,6 +31,9 @@ class Backend(Protocol):
     def upload(self, source: IO[bytes], path: str) -> None: ...
 
     def remove(self, path: str) -> None: ...
+
+
+NO_BUCKET = "its bucket does not exist. Check the name, or create the bucket."
 
 
 def bucket_and_key(path: str) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import os
+import re
 import stat as modes
 import tempfile
 import uuid
@@ -11,7 +12,9 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.storage.backend import Backend, File
+from beam_pipeline.storage.backend import Backend, File, bucket_and_key
+
+_BUCKET = re.compile(r"[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
 
 
 def is_local(path: str) -> bool:
@@ -30,7 +33,10 @@ def _backend(scheme: str, _process: int) -> Backend:
             from beam_pipeline.storage.s3 import S3
         except ImportError:
             raise UsageError("s3:// paths need boto3. Install it with: pip install boto3") from None
-        return S3()
+        try:
+            return S3()
+        except (*S3.errors, ValueError) as error:
+            raise DataError(f"the AWS configuration cannot be used for s3:// paths: {error}") from error
     if scheme == "gs":
         from google.auth.exceptions import GoogleAuthError
 
@@ -39,7 +45,10 @@ def _backend(scheme: str, _process: int) -> Backend:
         try:
             return Gcs()
         except GoogleAuthError as error:
-            raise DataError(f"no credentials for gs:// paths: {error}") from None
+            raise DataError(
+                "there are no Google credentials for gs:// paths. Run `gcloud auth application-default login`, or set "
+                "GOOGLE_APPLICATION_CREDENTIALS to a key file that exists."
+            ) from error
     from beam_pipeline.storage.other import BeamFiles
 
     return BeamFiles()
@@ -47,11 +56,14 @@ def _backend(scheme: str, _process: int) -> Backend:
 
 @contextlib.contextmanager
 def _store(path: str) -> Iterator[Backend]:
-    backend = _backend(path.partition("://")[0], os.getpid())
+    scheme = path.partition("://")[0]
+    if scheme in ("s3", "gs") and not _BUCKET.fullmatch(bucket_and_key(path)[0]):
+        raise UsageError(f"{path} does not start with a bucket's name. Write it as {scheme}://BUCKET/PATH.")
+    backend = _backend(scheme, os.getpid())
     try:
         yield backend
     except backend.errors as error:
-        raise DataError(f"{path}: {error}") from error
+        raise DataError(f"{path}: {backend.explain(error) or ' '.join(str(error).split())}") from error
 
 
 def stat(path: str) -> File | None:

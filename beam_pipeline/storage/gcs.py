@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 import requests
-from google.api_core.exceptions import GoogleAPIError, NotFound
+from google.api_core.exceptions import Forbidden, GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import storage
 
-from beam_pipeline.storage.backend import File, bucket_and_key
+from beam_pipeline.storage.backend import NO_BUCKET, File, bucket_and_key
 
 
 class Gcs:
@@ -19,6 +19,13 @@ class Gcs:
     def __init__(self) -> None:
         emulated = "STORAGE_EMULATOR_HOST" in os.environ
         self._gcs = storage.Client.create_anonymous_client() if emulated else storage.Client(project=None)
+
+    def explain(self, error: Exception) -> str | None:
+        if isinstance(error, NotFound):
+            return "it was removed during the run." if "No such object" in str(error) else NO_BUCKET
+        if isinstance(error, Forbidden):
+            return f"access is denied. Check the account's roles on the bucket. ({error.message})"
+        return None
 
     def _blob(self, path: str) -> Any:
         bucket, key = bucket_and_key(path)

@@ -13,6 +13,11 @@ from beam_pipeline.storage.backend import File
 class BeamFiles:
     errors: tuple[type[Exception], ...] = (BeamIOError, ValueError)
 
+    def explain(self, error: Exception) -> str | None:
+        if "Unable to get filesystem" in str(error):
+            return "Beam has no file system for this scheme. Use a path on a disk, s3:// or gs://."
+        return None
+
     def _match(self, pattern: str) -> Iterator[File]:
         for found in FileSystems.match([pattern])[0].metadata_list:
             yield File(found.path, found.size_in_bytes, str(found.last_updated_in_seconds))

@@ -1,5 +1,6 @@
 """s3://, through boto3."""
 
+import contextlib
 import sys
 from collections.abc import Iterator
 from typing import IO, Any
@@ -7,7 +8,9 @@ from typing import IO, Any
 import boto3
 import botocore.exceptions
 
-from beam_pipeline.storage.backend import File, bucket_and_key
+from beam_pipeline.storage.backend import NO_BUCKET, File, bucket_and_key
+
+_READ_TRIES = 3
 
 
 def _client() -> Any:
@@ -30,6 +33,16 @@ class S3:
     def __init__(self) -> None:
         self._s3 = _client()
 
+    def explain(self, error: Exception) -> str | None:
+        text = str(error)  # an upload's error has its code only here
+        if isinstance(error, botocore.exceptions.NoCredentialsError):
+            return "there are no AWS credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+        if "(NoSuchBucket)" in text:
+            return NO_BUCKET
+        if "(403)" in text or "(AccessDenied)" in text:
+            return "access is denied. Check the credentials, which must also be allowed to list the bucket."
+        return None
+
     def stat(self, path: str) -> File | None:
         bucket, key = bucket_and_key(path)
         if not key:
@@ -50,7 +63,12 @@ class S3:
 
     def read(self, path: str, start: int, stop: int) -> bytes:
         bucket, key = bucket_and_key(path)
-        return self._s3.get_object(Bucket=bucket, Key=key, Range=f"bytes={start}-{stop - 1}")["Body"].read()
+        request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{stop - 1}"}
+        for _ in range(_READ_TRIES - 1):
+            body = self._s3.get_object(**request)["Body"]
+            with contextlib.suppress(botocore.exceptions.BotoCoreError):  # boto3 retries a request, but not its body
+                return body.read()
+        return self._s3.get_object(**request)["Body"].read()
 
     def upload(self, source: IO[bytes], path: str) -> None:
         self._s3.upload_fileobj(source, *bucket_and_key(path))

@@ -196,6 +196,16 @@ def test_a_first_row_that_resembles_a_header_is_data(tmp_path, first):
     assert (found.lines, found.rows[0][0]) == ([1, 2, 3], first.split(",")[0])
 
 
+@pytest.mark.parametrize(
+    "header", ["image_1,image_2", "Wort1,Wort2", "a,b", "Anfang,Ende", "Export, March 2024\n\nx,y"]
+)
+def test_a_header_over_ids_that_are_not_numbers(tmp_path, header):
+    rows = [(f"v{id_}", f"v{id_ + 1}", 1) for id_ in range(1, 7)]
+    text = "".join(f"{first},{second}\n" for first, second, _ in rows)
+    assert labels(save(tmp_path, f"{header}\n{text}")).clean == rows
+    assert labels(save(tmp_path, text)).clean == rows
+
+
 def test_ids_that_all_start_with_a_hash_are_data(tmp_path):
     assert labels(save(tmp_path, "#a\t#b\t1\n#c\t#d\t0\n")).clean == [("#a", "#b", 1), ("#c", "#d", 0)]
 

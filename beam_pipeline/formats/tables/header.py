@@ -31,7 +31,9 @@ _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-i
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
 _NAME = re.compile(r"[\w#][\w .:/()#%-]{0,39}")
 _DIGITS = re.compile(r"\d+")
-_SIDES = re.compile(r"\d|(?<![a-z])(?:[ablr]|left|right)(?![a-z])")
+_SIGNS = (r"\d", r"[./]")
+_SIDE = re.compile(r"(.*[_ .-]|\D+(?=\d))?([012ablrxy]|left|right)")
+_OTHER_SIDE = {"0": "1", "1": "2", "a": "b", "l": "r", "x": "y", "left": "right"}
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,20 @@ def words(name: str) -> list[str]:
 
 def is_usual_name(cell: str) -> bool:
     found = words(cell)
-    if not _NAME.fullmatch(cell) or re.search(r"\d\d", cell) or not found:
+    if not _NAME.fullmatch(cell) or re.search(r"\d\d|\.$", cell) or not found:
         return False
     if found[-1] == "id" and len(found) <= 3:
         return True
-    return all(word in _WORDS or word in _LINKS for word in found) and any(word in _WORDS for word in found)
+    return (
+        cell.count(" ") < 2
+        and all(word in _WORDS or word in _LINKS for word in found)
+        and any(word in _WORDS for word in found)
+    )
+
+
+def is_key_name(cell: str) -> bool:
+    """The names that are all but never values."""
+    return is_usual_name(cell) and bool({"id", "qid", "docid", "label", "score"} & set(words(cell)))
 
 
 def has_names(cells: Sequence[str], expected: Expected) -> bool:
@@ -83,7 +94,7 @@ def _vote(cell: str, below: Sequence[str], numeric: bool) -> Literal["name", "od
     if numeric or _mostly([is_number(value) for value in below]):
         return "name" if usual else "odd"
     others = [value for value in below if value != cell]
-    if not usual and len(others) < len(below):
+    if len(others) < len(below) and not is_key_name(cell):
         return "data"
     if _DIGITS.search(cell) and _DIGITS.sub("0", cell) in {_DIGITS.sub("0", value[:80]) for value in others}:
         return "data"
@@ -91,9 +102,24 @@ def _vote(cell: str, below: Sequence[str], numeric: bool) -> Literal["name", "od
         return None if _mostly([is_usual_name(value) for value in others]) else "name"
     if not _NAME.fullmatch(cell) or cell.count(" ") > 2 or re.search(r"\d\d|\.$", cell):
         return "data"
-    if len(below) > 2 and not _DIGITS.search(cell) and all(_DIGITS.search(value) for value in below):
-        return "odd"
-    return None
+    return "odd" if _stands_out(cell, below) else None
+
+
+def _stands_out(name: str, below: Sequence[str]) -> bool:
+    """Whether the values have something in common that the name lacks."""
+    if len(below) < 3:
+        return False
+    if len({_DIGITS.sub("0", value[:80]) for value in below}) * 4 <= len(below):  # one pattern, or a few classes
+        return True
+    if " " not in name and sum(value.count(" ") > 1 for value in below) * 2 > len(below):
+        return True
+    return any(not re.search(sign, name) and all(re.search(sign, value) for value in below) for sign in _SIGNS)
+
+
+def _are_twins(cells: Sequence[str]) -> bool:
+    """Whether two cells are one name for the two sides, as image_1 and image_2 are."""
+    sides = {(found[1] or "", found[2]) for cell in cells if (found := _SIDE.fullmatch(cell.lower()[:80]))}
+    return any((stem, _OTHER_SIDE.get(side)) in sides for stem, side in sides)
 
 
 def judge(cells: Sequence[str], rows: Sequence[Sequence[str]], expected: Expected) -> Verdict:
@@ -116,7 +142,7 @@ def judge(cells: Sequence[str], rows: Sequence[Sequence[str]], expected: Expecte
             return "header" if names + odd > 1 or not any(map(is_number, cells)) else "unsure"
     if data:
         return "data" if not names and data >= odd else "header" if names + odd > 2 * data else "unsure"
-    twins = len({_SIDES.sub("", cell.lower()) for cell in cells}) < len(set(cells)) and max(map(len, cells)) > 2
-    if names * 2 >= len(votes) or names + odd > 1 or (odd and twins):
+    keyed = names and any(map(is_key_name, cells))
+    if keyed or names == len(votes) or names + odd > 1 or _are_twins(cells):
         return "header"
     return "data" if expected.joined and not names + odd else "unsure"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from beam_pipeline.errors import DataError
-from beam_pipeline.formats.tables.header import Expected, Verdict, has_names, is_usual_name, judge
+from beam_pipeline.formats.tables.header import Expected, Verdict, has_names, is_key_name, is_usual_name, judge
 from beam_pipeline.formats.tables.names import by_position, option, shown
 from beam_pipeline.formats.tables.sample import Row, uncommented, usual_count
 from beam_pipeline.formats.tables.text import Text
@@ -74,8 +74,21 @@ class _Top:
         if index >= len(self.rows) or not self.full(index):
             return False
         cells = self.cells(index)
-        usual = len(cells) > 1 and all(map(is_usual_name, cells)) and self.verdict(index) == "header"
+        usual = (
+            len(cells) > 1
+            and all(map(is_usual_name, cells))
+            and any(map(is_key_name, cells))
+            and self.verdict(index) == "header"
+        )
         return usual or has_names(cells, self.expected)
+
+    def is_set_apart(self, index: int) -> bool:
+        """Whether a row is a title by the empty line, and then something like a header, that follow it."""
+        lines = [row.line for row in self.rows[index : index + 3]]
+        if len(lines) < 3 or lines[1] - lines[0] <= lines[2] - lines[1] or not self.full(index + 1):
+            return False
+        below = self.verdict(index + 1)
+        return below == "header" or (below == "unsure" and any(" " in cell for cell in self.cells(index)))
 
     def is_title(self, index: int) -> bool:
         """Prose, as opposed to a row that has lost a cell or has another separator."""
@@ -106,6 +119,9 @@ def _header_row(text: Text, top: _Top, header: bool | None) -> int | None:
             if top.is_surely_header(index):
                 return index
             cells = top.cells(index)
+            if top.is_set_apart(index):
+                first = index + 1
+                break
             if top.full(index) and (is_number(cells[-1]) or re.fullmatch(r"\S*\d\S*", cells[0])):
                 break
     verdict = top.verdict(first) if first < len(rows) else "data"

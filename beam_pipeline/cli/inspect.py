@@ -1,0 +1,178 @@
+"""`pairfold inspect`."""
+
+import argparse
+import json
+import os
+from typing import TYPE_CHECKING, Any
+
+from beam_pipeline.cli import summary
+from beam_pipeline.cli.terminal import printable, size
+from beam_pipeline.errors import UsageError
+
+if TYPE_CHECKING:
+    from beam_pipeline.dataset.manifest import Feature
+    from beam_pipeline.report.survey import Found, Survey
+
+_WIDTH = 80
+_EXAMPLES = """examples:
+  pairfold inspect out/pairs
+  pairfold inspect items.tfrecord --head 10 --json"""
+
+
+def add(commands: Any) -> None:
+    parser = commands.add_parser(
+        "inspect",
+        help="show what a dataset or any TFRecord file holds",
+        description="Show the features and first records of a dataset, or of any TFRecord file.",
+        epilog=_EXAMPLES,
+    )
+    parser.add_argument("path", metavar="PATH", help="a dataset, a file or a glob in quotes; on a disk or as a URL")
+    parser.add_argument("--head", type=int, default=3, metavar="N", help="how many records to show (default: 3)")
+    parser.add_argument("--json", action="store_true", help="print JSON, with no text or list cut short")
+    parser.set_defaults(command=_command)
+
+
+def _command(flags: argparse.Namespace) -> int:
+    if flags.head < 0:
+        raise UsageError(f"--head {flags.head} is out of range. Give 0 or more.")
+    from beam_pipeline import storage
+    from beam_pipeline.dataset.manifest import NAME
+
+    is_dataset = storage.stat(storage.join(os.path.expanduser(flags.path), NAME))
+    print(printable((_dataset if is_dataset else _files)(flags.path, flags.head, flags.json)))
+    return 0
+
+
+def _dataset(path: str, head: int, as_json: bool) -> str:
+    from beam_pipeline.dataset.reader import open_dataset
+    from beam_pipeline.report.records import first_records, span
+    from beam_pipeline.report.tokens import tokens_of
+
+    dataset = open_dataset(path)
+    manifest, first = dataset.manifest, first_records(dataset, head)
+    count = sum(map(manifest.records, manifest.folds[0].splits.values()))  # once each, even with --layout copies
+    built = summary.as_json(manifest, path)
+    if as_json:
+        about = {"path": built.pop("output"), "record": manifest.record, "compression": manifest.compression}
+        return _json({**about, "records": count, **built, "features": manifest.to_dict()["features"]}, first)
+    features = [
+        [name, _type(feature), span(feature.min_length, feature.max_length) + " steps" * feature.sequence]
+        for name, feature in manifest.features.items()
+    ]
+    return "\n".join(
+        [
+            f"{path}: a {manifest.recipe} dataset of {_count(count, f'tf.{manifest.record} record')} "
+            f"({size(built['bytes'])} in {_count(built['files'], 'file')}).",
+            summary.counts_line(manifest),
+            *(f"warning: {warning}" for warning in manifest.warnings),
+            "",
+            summary.fold_table(manifest),
+            "",
+            *_columns([["feature", "type", "length"], *features]),
+            *_records(first, tokens_of(dataset) if first else {}),
+        ]
+    )
+
+
+def _type(feature: "Feature") -> str:
+    return feature.type if feature.shape is None else f"bytes: {feature.dtype} {list(feature.shape)}"
+
+
+def _files(path: str, head: int, as_json: bool) -> str:
+    from beam_pipeline import storage
+    from beam_pipeline.report.survey import survey
+
+    found = survey(storage.match([path]), head)
+    features = dict(sorted(found.features.items()))
+    about = {
+        "path": path,
+        "record": found.record,
+        "compression": ", ".join(sorted(found.compressions)),
+        "records": found.records,
+        "complete": found.complete,
+        "examined": found.kinds.total(),
+        "files": len(found.files),
+        "bytes": sum(file.size for file in found.files),
+    }
+    if as_json:
+        return _json({**about, "features": {name: _as_json(each) for name, each in features.items()}}, found.head)
+    noun = "record" if found.record in (None, "other") else f"tf.{found.record} record"
+    files = f" in {len(found.files):,} files" if len(found.files) > 1 else ""
+    packing = ", ".join(sorted(found.compressions)).replace("none", "not compressed")
+    stored = size(sum(file.size for file in found.files))
+    rows = [[name, *_cells(each, found.kinds.total())] for name, each in features.items()]
+    return "\n".join(
+        [
+            f"{path}: {'more than ' * (not found.complete)}{_count(found.records, noun)} ({stored}{files}, {packing}).",
+            *_limits(found),
+            *(["", *_columns([["feature", "type", "length", "missing", "values"], *rows])] if rows else []),
+            *_records(found.head, {}),
+        ]
+    )
+
+
+def _limits(found: "Survey") -> list[str]:
+    lines, examined = [], found.kinds.total()
+    if not found.complete:
+        lines.append(f"Only the first {size(found.bytes_read)} of records were read and checked.")
+    if examined < found.records or not found.complete:
+        lines.append(f"The features are those of the first {_count(examined, 'record')}.")
+    if other := found.kinds["other"]:
+        lines.append(f"Neither tf.Example nor tf.SequenceExample: {other:,} of {_count(examined, 'record')}.")
+    return lines
+
+
+def _as_json(found: "Found") -> dict[str, Any]:
+    plain: dict[str, Any] = {"type": " or ".join(sorted(found.types)) or None, "present": found.present}
+    plain |= {"min_length": found.length.low or 0, "max_length": found.length.high or 0}
+    if found.sequence:
+        plain |= {"sequence": True, "min_steps": found.steps.low, "max_steps": found.steps.high}
+    if found.value_bytes.low is not None:
+        plain |= {"binary": found.binary, "min_bytes": found.value_bytes.low, "max_bytes": found.value_bytes.high}
+    return plain
+
+
+def _cells(found: "Found", records: int) -> list[str]:
+    from beam_pipeline.report.records import span
+
+    length, steps, sizes = (
+        span(each.low or 0, each.high or 0) for each in (found.length, found.steps, found.value_bytes)
+    )
+    return [
+        " or ".join(sorted(found.types)) or "no kind set",
+        f"{steps} steps of {length}" if found.sequence else length,
+        f"{records - found.present:,}",
+        "" if found.value_bytes.low is None else f"{'binary' if found.binary else 'text'}, {sizes} bytes",
+    ]
+
+
+def _json(about: dict[str, Any], head: list[dict[str, list[Any]]]) -> str:
+    from beam_pipeline.report.records import as_json
+
+    shown = [{name: as_json(values) for name, values in record.items()} for record in head]
+    return json.dumps({**about, "head": shown}, indent=1)
+
+
+def _records(head: list[dict[str, list[Any]]], tokens: dict[str, Any]) -> list[str]:
+    from beam_pipeline.report.records import brief
+
+    lines = []
+    for number, record in enumerate(head, 1):
+        rows = []
+        for name, values in record.items():
+            rows.append([f"  {name}", brief(values, _WIDTH)])
+            if name in tokens and values:
+                rows.append(["", brief([tokens[name].line(values)], _WIDTH)])
+        lines += ["", f"record {number}", *_columns(rows)]
+    return lines
+
+
+def _columns(rows: list[list[str]]) -> list[str]:
+    """Flush left. A line feed in a feature's name must not pass for a row of its own."""
+    rows = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

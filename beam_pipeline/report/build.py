@@ -1,0 +1,89 @@
+"""The report's pipeline: scan the pieces, add up what they yield, and write two files."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+
+from beam_pipeline import storage
+from beam_pipeline.dataset.manifest import Manifest
+from beam_pipeline.dataset.reader import Dataset, open_dataset
+from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.report import page, statistics
+from beam_pipeline.report.degrees import Degrees
+from beam_pipeline.report.destination import Destination, destination
+from beam_pipeline.report.labels import Bins, Histograms, Seen
+from beam_pipeline.report.measures import Measures
+from beam_pipeline.report.scan import Piece, pieces, scan
+from beam_pipeline.report.sketch import Profile, Sketch
+from beam_pipeline.report.tokens import tokens_of
+from beam_pipeline.runners.launch import Runner
+from beam_pipeline.transforms.facts import Sum, summed
+from beam_pipeline.transforms.streams import each, spread
+
+
+def build_report(folder: str, output: str, runner: Runner) -> Destination:
+    dataset = open_dataset(folder)
+    files = destination(output, folder, dataset.manifest)
+    if runner.name == "dataflow" and storage.is_local(files.page):
+        raise UsageError(f"Dataflow's workers cannot write to --output {output}. Give a gs:// URL.")
+    title = posixpath.basename(os.path.abspath(folder) if storage.is_local(folder) else folder.rstrip("/"))
+    found, before = pieces(dataset), storage.stat(files.page)
+    workers = min(runner.parallelism(sum(piece.bytes for piece in found)), len(found))
+    runner.run(lambda pipeline: _build(pipeline, dataset, found, title, files.absolute()), workers)
+    if storage.is_local(files.page) and storage.stat(files.page) == before:
+        raise DataError(f"the job left no report at {output}. Workers must see the same --output as this machine.")
+    return files
+
+
+def _build(pipeline: Any, dataset: Dataset, found: list[Piece], title: str, files: Destination) -> None:
+    manifest = dataset.manifest
+    total = sum(piece.bytes for piece in found) if manifest.compression == "none" else None
+    listed = each(pipeline | beam.Impulse(), "List", lambda _: enumerate(found), gives=tuple[int, Any])
+    scanning = beam.ParDo(_Scan(manifest, total)).with_output_types(Any)
+    scanned = spread(listed, "Spread") | "Scan" >> scanning.with_outputs("labels", "ids", main="profiles")
+    scanned.labels.element_type, scanned.ids.element_type = Any, tuple[int, Any]
+
+    profile = scanned.profiles | "Profile" >> beam.CombineGlobally(Sum(Profile)).without_defaults()
+    bins = beam.pvalue.AsSingleton(each(profile, "Bins", lambda whole: [_bins(manifest, whole)]))
+    labels = each(scanned.labels, "CountLabels", lambda seen, chosen: [chosen.count(seen)], bins)
+    degrees = each(scanned.ids | "ById" >> beam.GroupByKey(), "CountPairs", lambda group: [Degrees.of(group[1])])
+    sums = summed(labels, "Labels", Histograms), summed(degrees, "Degrees", Degrees)
+    each(profile, "Write", _write, dataset, title, files, bins, *sums)
+
+
+class _Scan(beam.DoFn):
+    def __init__(self, manifest: Manifest, total: int | None) -> None:
+        self._manifest, self._total = manifest, total
+
+    def process(self, piece: Any) -> Iterator[Any]:
+        for found in scan(piece, self._manifest, self._total):
+            if isinstance(found, Profile):
+                yield found
+            else:
+                yield beam.pvalue.TaggedOutput("labels" if isinstance(found, Seen) else "ids", found)
+
+
+def _bins(manifest: Manifest, profile: Profile) -> Bins:
+    if manifest.label is None:
+        return Bins()
+    labels = Sketch()
+    for (_, name), sketch in profile.sketches.items():
+        if name == manifest.label:
+            labels.add(sketch)
+    return Bins.of(manifest.features[manifest.label], labels, "labels.txt" in manifest.side_files)
+
+
+def _write(profile: Profile, dataset: Dataset, title: str, files: Destination, *counted: Any) -> list[None]:
+    manifest = dataset.manifest
+    listed = sum(map(manifest.records, manifest.folds[0].splits.values()))
+    if (read := profile.records.total()) != listed:
+        raise DataError(f"the files hold {read:,} records, and the manifest lists {listed:,}. Run pairfold verify.")
+    whole = Profile().add(profile)  # asking for quantiles closes a sketch, and an element must not change
+    measures = Measures(manifest, tokens_of(dataset), whole, *counted)
+    html = page.render(title, dataset, measures)
+    storage.write_bytes(files.statistics, statistics.as_text(manifest, whole))
+    storage.write_bytes(files.page, html)
+    return []

@@ -1,0 +1,95 @@
+"""The page's bar charts as data. The template draws them."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from beam_pipeline.report.measures import Measures
+from beam_pipeline.report.records import span
+from beam_pipeline.report.sketch import Numbers
+from beam_pipeline.report.wording import counted, number, share, value_name
+
+FOLDS_DRAWN = 20
+_BARS = 20
+_NAMED_BARS = 6  # up to this many fit their names beneath them
+
+
+class Bar(NamedTuple):
+    tip: str
+    height: float  # percent of the chart's
+    mark: float | None = None  # the height of what it is compared with
+
+
+class Chart(NamedTuple):
+    bars: list[Bar]
+    ticks: list[str]  # one for each bar, or the two ends
+    title: str = ""
+    note: str = ""
+
+
+def _chart(names: Sequence[str], counts: Sequence[float], ticks: list[str], title: str = "") -> Chart:
+    most, total = max(counts), sum(counts)
+    bars = [Bar(f"{name}: {share(n, total)}", 100 * n / most) for name, n in zip(names, counts, strict=True)]
+    return Chart(bars, ticks, title)
+
+
+def _ranges(edges: Sequence[float]) -> list[str]:
+    return [f"{number(low)} to {number(high)}" for low, high in itertools.pairwise(edges)]
+
+
+def of_integers(counts: Counter[int], title: str) -> Chart:
+    """Bins of a whole number of values each, so that none is fuller by accident."""
+    low, high = min(counts), max(counts)
+    width = -(-(high - low + 1) // _BARS)
+    starts, binned = range(low, high + 1, width), Counter[int]()
+    for value, count in counts.items():
+        binned[(value - low) // width] += count
+    names = [span(start, min(start + width - 1, high)) for start in starts]
+    return _chart(names, [binned[at] for at in range(len(starts))], [number(low), number(high)], title)
+
+
+def of_numbers(numbers: Numbers) -> Chart:
+    if numbers.few and isinstance(numbers.low, int):
+        return of_integers(numbers.few, "values")
+    counts, edges = numbers.histogram(_BARS)
+    return _chart(_ranges(edges.tolist()), counts.tolist(), [number(numbers.low), number(numbers.high)], "values")
+
+
+def of_labels(measures: Measures) -> list[Chart]:
+    """Each fold's val against its train, then all and test; as shares, on one scale."""
+    manifest, bins, labels = measures.manifest, measures.bins, measures.labels
+    if manifest.label is None:
+        return []
+    whole, test = labels.of(bins, None, "all"), labels.of(bins, None, "test")
+    tokens = measures.tokens.get(manifest.label)
+    names = _ranges(bins.edges) or [value_name(value, tokens) for value in bins.values]
+    names += ["others"] * bool(not bins.edges and whole[-1] + test[-1])
+    panels = [("all" if not sum(test) else "all but test", whole, None)]
+    for index, fold in enumerate(manifest.folds[:FOLDS_DRAWN]):
+        panels.append((f"fold {fold.name}, val", labels.of(bins, index, "val"), labels.of(bins, index, "train")))
+    panels = [panel for panel in [*panels, ("test", test, whole)] if sum(panel[1])]
+    top = max((max(each) / sum(each) for panel in panels for each in panel[1:] if each and sum(each)), default=1)
+    ticks = names if len(names) <= _NAMED_BARS else [names[0], names[-1]]
+    ticks = [number(bins.edges[0]), number(bins.edges[-1])] if bins.edges else ticks
+
+    def chart(title: str, counts: list[int], others: list[int] | None) -> Chart:
+        bars = [
+            Bar(
+                f"{name}: {counts[at]:,} ({share(counts[at], sum(counts))})",
+                100 * counts[at] / sum(counts) / top,
+                100 * others[at] / sum(others) / top if others and sum(others) else None,
+            )
+            for at, name in enumerate(names)
+        ]
+        return Chart(bars, ticks, title, counted(sum(counts), "record"))
+
+    return [chart(*panel) for panel in panels]
+
+
+def degree_rows(items: Counter[int]) -> list[tuple[str, int]]:
+    """Items by their pairs: 1, 2, 3 to 4, 5 to 8 and so on."""
+    powers = Counter[int]()
+    for pairs, count in items.items():
+        powers[(pairs - 1).bit_length()] += count
+    return [(span((1 << power) // 2 + 1, 1 << power), powers[power]) for power in range(min(powers), max(powers) + 1)]

@@ -1,0 +1,80 @@
+"""One feature's row of the page."""
+
+from typing import NamedTuple
+
+from beam_pipeline.dataset.manifest import Feature
+from beam_pipeline.report import charts
+from beam_pipeline.report.records import span
+from beam_pipeline.report.sketch import DISTINCT, Sketch, quantiles_of
+from beam_pipeline.report.tokens import Tokens
+from beam_pipeline.report.wording import counted, number, share, value_name
+
+_TOP = 5
+
+
+class Row(NamedTuple):
+    name: str
+    type: str
+    filled: int
+    length: str
+    distinct: str
+    summary: list[str]
+    chart: charts.Chart | None
+    top: list[tuple[str, str]]
+
+
+def row(name: str, feature: Feature, sketch: Sketch, tokens: Tokens | None) -> Row:
+    if not sketch.filled:
+        return Row(name, feature.type, 0, "–", "–", [], None, [])
+    distinct, about = sketch.distinct.Estimate(), "" if sketch.exact else "≈"
+    return Row(
+        name,
+        _type(feature, sketch, tokens),
+        sketch.filled,
+        span(min(sketch.lengths), max(sketch.lengths)),
+        f"{distinct:,}" if distinct < DISTINCT else f"≈{min(round(distinct, -2), sketch.values):,}",
+        _summary(sketch, tokens),
+        _chart(sketch, tokens),
+        [
+            (value_name(value, tokens), about + share(n, sketch.values))
+            for value, n in sketch.top(feature, _TOP)
+            if n > 1
+        ],
+    )
+
+
+def _type(feature: Feature, sketch: Sketch, tokens: Tokens | None) -> str:
+    if feature.shape is not None:
+        return f"{feature.dtype} {list(feature.shape)}"
+    if feature.type == "bytes":
+        return "binary" if sketch.binary else "text"
+    return "int64 ids" if tokens else feature.type
+
+
+def _summary(sketch: Sketch, tokens: Tokens | None) -> list[str]:
+    numbers = sketch.numbers
+    if tokens:
+        lengths = [f"median length {quantiles_of(sketch.lengths, 2)[1]:,}"] if len(sketch.lengths) > 1 else []
+        return [f"vocabulary of {len(tokens.words):,}", *lengths]
+    lines = []
+    if numbers.count:
+        middle = [round(each) if isinstance(numbers.low, int) else each for each in numbers.quantiles(4)[1:4]]
+        lines += [
+            f"{number(numbers.low)} to {number(numbers.high)}",
+            f"mean {number(numbers.mean)}, sd {number(numbers.deviation)}",
+            f"quartiles {' · '.join(map(number, middle))}",
+        ]
+    elif sketch.sizes:
+        lines.append(f"{span(min(sketch.sizes), max(sketch.sizes))} bytes")
+        lines += [f"median {quantiles_of(sketch.sizes, 2)[1]:,}"] * (len(sketch.sizes) > 1)
+    odd = ((numbers.nans, "NaN"), (numbers.infinities, "infinite value"), (sketch.sizes[0], "empty value"))
+    return lines + [counted(count, noun) for count, noun in odd if count]
+
+
+def _chart(sketch: Sketch, tokens: Tokens | None) -> charts.Chart | None:
+    """Of the values where their order means something, and otherwise of a length that varies."""
+    if not tokens and float(sketch.numbers.low) < float(sketch.numbers.high):
+        return charts.of_numbers(sketch.numbers)
+    if len(sketch.lengths) > 1:
+        return charts.of_integers(sketch.lengths, "length")
+    return charts.of_integers(sketch.sizes, "bytes") if len(sketch.sizes) > 1 else None

@@ -1,0 +1,143 @@
+"""What needs attention, in a sentence each."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from beam_pipeline.report.measures import Measures
+from beam_pipeline.report.sketch import Sketch, quantiles_of
+from beam_pipeline.report.wording import counted, listed, number, share, value_name
+
+_LEAKY = 0.1  # of held-out pairs
+_UNEVEN = 1.5  # the largest val against the smallest
+_SHIFTED = 0.1  # of val's labels would have to change bins to match train's, beyond what chance explains
+_LOPSIDED = 0.95
+_HUB_PAIRS, _HUB_TIMES = 50, 20  # so many pairs, and so many times the median item's
+_FILTERED = _UNKNOWN = 0.05
+_CONSTANT_BY_DESIGN = {"cloze": ("sent_ids", "input_mask")}
+
+
+class Finding(NamedTuple):
+    section: str  # the page's, where the figures are
+    text: str
+    serious: bool = True
+
+
+def findings(measures: Measures) -> list[Finding]:
+    checks = (_leakage, _folds, _rows, _labels, _values, _features, _unknown_tokens, _hubs)
+    return sorted((each for check in checks for each in check(measures)), key=lambda each: not each.serious)
+
+
+def _leakage(measures: Measures) -> Iterator[Finding]:
+    by = measures.manifest.settings.get("split_by")
+    for split, found in (("val", measures.leakage()), ("test", measures.manifest.test_leakage)):
+        if not found:
+            continue
+        if found["share_an_item"] > _LEAKY * found[split]:
+            fix = "; --split-by item avoids this" if split == "val" and len(measures.manifest.folds) > 1 else ""
+            yield Finding(
+                "folds",
+                f"{share(found['share_an_item'], found[split])} of {split} pairs share an item with train, so scores "
+                f"may flatter a model that will meet unseen items{fix}.",
+                serious=by != "first-id",  # in retrieval, the documents are meant to be shared
+            )
+        if same := found["same_pair"]:
+            yield Finding("folds", f"Train repeats {counted(same, f'{split} pair')}, in one order or the other.")
+
+
+def _folds(measures: Measures) -> Iterator[Finding]:
+    manifest = measures.manifest
+    for warning in manifest.warnings:  # empty folds are among them
+        yield Finding("folds" if " is empty in fold " in warning else "settings", warning)
+    sizes = [size for fold in manifest.folds if (size := manifest.records(fold.splits.get("val", [])))]
+    if sizes and max(sizes) > _UNEVEN * min(sizes):
+        yield Finding("folds", f"The folds are uneven: val has from {min(sizes):,} to {max(sizes):,} records.")
+    if mixed := sum(manifest.records(fold.splits.get("mixed", [])) for fold in manifest.folds):
+        part = share(mixed / len(manifest.folds), measures.records)
+        text = f"In the average fold, {part} of pairs are mixed: one item is held out, so they are in neither split."
+        yield Finding("folds", text, serious=False)
+
+
+def _rows(measures: Measures) -> Iterator[Finding]:
+    counts, reasons = measures.manifest.counts, measures.manifest.rejected
+    if rejected := counts.get("rejected"):
+        reason = max((each for each in reasons if each != "bad_item"), key=reasons.__getitem__)
+        text = f"The build rejected {rejected:,} of {counted(counts['read'], 'row')}, most often as {reason}."
+        yield Finding("rejected", text)
+    if items := counts.get("bad_items"):
+        yield Finding("rejected", f"{counted(items, 'item')} could not be used.")
+    if filtered := counts.get("filtered"):
+        text = f"--max-length filtered out {filtered:,} of {counted(counts['read'], 'row')}."
+        yield Finding("settings", text, serious=filtered > _FILTERED * counts["read"])
+
+
+def _labels(measures: Measures) -> Iterator[Finding]:
+    manifest, bins = measures.manifest, measures.bins
+    whole = measures.labels.of(bins, None, "all")
+    if manifest.label is None or not sum(whole):
+        return
+    if (most := max(whole[: len(bins.values)], default=0)) >= _LOPSIDED * sum(whole):
+        name = value_name(bins.values[whole.index(most)], measures.tokens.get(manifest.label))
+        fix = "; --negatives adds pairs with label 0" if manifest.id_features and name == "1" else ""
+        yield Finding("labels", f"{share(most, sum(whole))} of the labels are {name}{fix}.")
+    shifted = []
+    for index, fold in enumerate(manifest.folds):
+        val, train = (measures.labels.of(bins, index, split) for split in ("val", "train"))
+        if sum(val) and sum(train):
+            moved = sum(abs(one / sum(val) - other / sum(train)) for one, other in zip(val, train, strict=True)) / 2
+            chance = math.sqrt(sum(map(bool, whole)) * (1 / sum(val) + 1 / sum(train))) / 2
+            shifted += [fold.name] * (moved > _SHIFTED + chance)
+    if shifted:
+        yield Finding("labels", f"The labels of val are distributed unlike those of train in fold {listed(shifted)}.")
+
+
+def _values(measures: Measures) -> Iterator[Finding]:
+    for kind, what in (("nans", "NaN"), ("infinities", "Infinity")):
+        found = [
+            f"{name} ({counted(count, 'value')}{' in test' * (scope == 'test')})"
+            for (scope, name), sketch in sorted(measures.profile.sketches.items())
+            if (count := getattr(sketch.numbers, kind))
+        ]
+        if found:
+            yield Finding("features", f"{what} occurs in {listed(found)}.")
+
+
+def _features(measures: Measures) -> Iterator[Finding]:
+    manifest, records = measures.manifest, measures.records
+    passed = (manifest.label, *_CONSTANT_BY_DESIGN.get(manifest.recipe, ()))
+    sketches = {name: sketch for name, sketch in measures.sketches().items() if name not in passed}
+    if absent := [name for name, sketch in sketches.items() if not sketch.filled]:
+        yield Finding("features", f"No record has a value for {listed(absent)}.")
+    if constant := [name for name, sketch in sketches.items() if _is_constant(sketch, records)]:
+        yield Finding("features", f"Every record has the same value for {listed(constant)}.", serious=False)
+    if rare := [name for name, sketch in sketches.items() if 0 < sketch.filled < records / 2]:
+        yield Finding("features", f"Most records have no value for {listed(rare)}.", serious=False)
+
+
+def _is_constant(sketch: Sketch, records: int) -> bool:
+    return sketch.filled == records > 1 and len(sketch.lengths) == 1 and sketch.distinct.Estimate() == 1
+
+
+def _unknown_tokens(measures: Measures) -> Iterator[Finding]:
+    for name, tokens in measures.tokens.items():
+        for scope in sorted(measures.profile.records):
+            sketch = measures.profile.sketch(scope, name)
+            top = dict(sketch.top(measures.manifest.features[name], 100))
+            words = sketch.values - top.get(tokens.pad, 0)
+            if tokens.unknown != tokens.pad and (unknown := top.get(tokens.unknown, 0)) > _UNKNOWN * words:
+                where = f"{name}{' in test' * (scope == 'test')}"
+                yield Finding("features", f"{share(unknown, words)} of the tokens of {where} are unknown.")
+
+
+def _hubs(measures: Measures) -> Iterator[Finding]:
+    for side, items in sorted(measures.degrees.items.items()):
+        median = quantiles_of(items, 2)[1]
+        limit = max(_HUB_PAIRS, _HUB_TIMES * median)
+        if hubs := sum(count for pairs, count in items.items() if pairs >= limit):
+            noun = ("item", "first item", "second item")[side]
+            yield Finding(
+                "items",
+                f"{counted(hubs, noun)} {'is' if hubs == 1 else 'are each'} in {limit:,} or more pairs, the busiest "
+                f"in {max(items):,}, while the median item is in {number(median)}.",
+                serious=False,
+            )

@@ -1,0 +1,35 @@
+"""All that a report is made from."""
+
+from dataclasses import dataclass
+
+from beam_pipeline.dataset.manifest import Manifest
+from beam_pipeline.report.degrees import Degrees
+from beam_pipeline.report.labels import Bins, Histograms
+from beam_pipeline.report.sketch import Profile, Sketch
+from beam_pipeline.report.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Measures:
+    manifest: Manifest
+    tokens: dict[str, Tokens]
+    profile: Profile
+    bins: Bins
+    labels: Histograms
+    degrees: Degrees
+
+    @property
+    def records(self) -> int:
+        """How many the features are described by: all but test, unless there is nothing else."""
+        return self.profile.records[self.profile.main]
+
+    def sketches(self) -> dict[str, Sketch]:
+        found = {name: self.profile.sketch(self.profile.main, name) for name in self.manifest.features}
+        if self.profile.records["test"] and "row" in found and not found["row"].filled:
+            del found["row"]  # only test has it
+        return found
+
+    def leakage(self) -> dict[str, int]:
+        """Summed over the folds."""
+        names = ("val", "share_an_item", "share_both_items", "same_pair")
+        return {name: sum(fold.leakage[name] for fold in self.manifest.folds if fold.leakage) for name in names}

@@ -1,0 +1,88 @@
+"""The HTML page. Everything that the template prints is escaped."""
+
+import json
+import re
+from collections import defaultdict
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from beam_pipeline import storage
+from beam_pipeline.dataset.reader import Dataset
+from beam_pipeline.errors import DataError
+from beam_pipeline.report import charts, features, records, wording
+from beam_pipeline.report.findings import findings
+from beam_pipeline.report.measures import Measures
+from beam_pipeline.report.sketch import quantiles_of
+
+_SAMPLES = 3
+_WIDTH = 160
+_REJECTED = "rejected.jsonl"
+_REJECTED_BYTES = 1 << 22  # searched for a few rows of each reason
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(title: str, dataset: Dataset, measures: Measures) -> bytes:
+    manifest, files = dataset.manifest, resources.files(__package__)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_visible
+    )
+    environment.filters |= {"n": wording.number, "of": wording.share, "value": wording.value_name}
+    environment.filters |= {"counted": wording.counted, "median": lambda counts: quantiles_of(counts, 2)[1]}
+    sketches = measures.sketches().items()
+    html = environment.from_string((files / "page.html").read_text(encoding="utf-8")).render(
+        style=Markup((files / "page.css").read_text(encoding="utf-8")),
+        title=title,
+        manifest=manifest,
+        measures=measures,
+        findings=findings(measures),
+        sizes=[{split: manifest.records(paths) for split, paths in fold.splits.items()} for fold in manifest.folds],
+        labels=charts.of_labels(measures),
+        folds_drawn=charts.FOLDS_DRAWN,
+        degree_rows=charts.degree_rows,
+        features=[
+            features.row(name, manifest.features[name], each, measures.tokens.get(name)) for name, each in sketches
+        ],
+        rejected=_rejected(dataset),
+        samples=_samples(dataset, measures),
+        settings={name: _setting(value) for name, value in manifest.settings.items() if value not in (None, [], {})},
+    )
+    return html.encode()
+
+
+def _visible(value: Any) -> Any:
+    """Control characters as escapes: a browser drops some, and lets others turn the text around."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+    return value
+
+
+def _setting(value: Any) -> str:
+    return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+
+
+def _samples(dataset: Dataset, measures: Measures) -> dict[str, list[str]]:
+    """By feature, its value in each of the first records."""
+
+    def shown(name: str, values: list[Any]) -> str:
+        tokens = measures.tokens.get(name)
+        return records.brief([tokens.line(values)] if tokens and values else values, _WIDTH)
+
+    first = records.first_records(dataset, _SAMPLES)
+    return {name: [shown(name, record.get(name, [])) for record in first] for name in measures.sketches()}
+
+
+def _rejected(dataset: Dataset) -> dict[str, list[dict[str, Any]]]:
+    found = defaultdict(list)
+    if dataset.manifest.rejected:
+        file = dataset.locate(dataset.manifest.side_files[_REJECTED])
+        with storage.open_file(file) as source:
+            lines = (source.read(_REJECTED_BYTES) or b"").split(b"\n")[:-1]
+        try:
+            for row in map(json.loads, lines):
+                found[row["reason"]].append(row)
+        except (ValueError, KeyError, TypeError):
+            raise DataError(f"{file.path} is damaged. Copy or build the dataset again.") from None
+    return {reason: rows[:_SAMPLES] for reason, rows in found.items()}

@@ -38,7 +38,8 @@ def libraries_for(paths: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
 def write_wheel(folder: str, extra: tuple[str, ...] = ()) -> str:
     """Gives the wheel's path. `extra` names further libraries."""
     release, source = f"{beam_pipeline.__version__}+worker", Path(beam_pipeline.__file__).parent
-    files = {path.relative_to(source.parent).as_posix(): path.read_bytes() for path in sorted(source.rglob("*.py"))}
+    shipped = sorted(path for path in source.rglob("*") if path.suffix in (".py", ".html", ".css"))
+    files = {path.relative_to(source.parent).as_posix(): path.read_bytes() for path in shipped}
     about = f"pairfold-{release}.dist-info"
     fields = ["Metadata-Version: 2.1", "Name: pairfold", f"Version: {release}"]
     fields += [f"Requires-Dist: {_pinned(name)}" for name in (*REQUIRED, *extra)]

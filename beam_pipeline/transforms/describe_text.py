@@ -1,0 +1,72 @@
+"""What a dataset of text holds, and what may have gone wrong with it, told from a run's facts."""
+
+from dataclasses import dataclass
+
+from beam_pipeline.dataset.manifest import Feature
+from beam_pipeline.folds.parts import Role
+from beam_pipeline.text.codecs import CLASSES, VOCAB, Codec
+from beam_pipeline.text.vocabulary import Vocabularies
+from beam_pipeline.transforms.draw_answers import SHORT
+from beam_pipeline.transforms.facts import Facts
+from beam_pipeline.transforms.place import empty_inputs, row_feature
+from beam_pipeline.transforms.read_aligned import ONE_SIDED
+from beam_pipeline.transforms.summary import Description
+
+
+@dataclass(frozen=True)
+class DescribeText:
+    """`hints` has a line for some reasons of rejection."""
+
+    codec: Codec
+    roles: dict[str, Role]
+    hints: dict[str, str]
+
+    def __call__(self, facts: Facts) -> Description:
+        codec = self.codec
+        vocabularies: Vocabularies = dict(sorted(facts.values["vocabularies"].items()))
+        features = {name: self._feature(name, facts, vocabularies) for name in sorted(facts.features)}
+        hints = [hint for reason, hint in self.hints.items() if facts.rejected[reason]]
+        if facts.counts["filtered"] and not facts.rows:
+            hints.append(f"The filtered rows are over --max-length {codec.max_length}. Raise it.")
+        return Description(
+            features | row_feature(facts, codec.dtype),
+            record=codec.record,
+            label="label" if "label" in features else None,
+            side_files={name: each.data for name, each in vocabularies.items()},
+            vocabularies={
+                name: each.describe(codec.specials) for name, each in vocabularies.items() if name != CLASSES
+            },
+            warnings=empty_inputs(facts, self.roles) + _warnings(facts),
+            versions=codec.versions(),
+            hints=hints,
+        )
+
+    def _feature(self, name: str, facts: Facts, vocabularies: Vocabularies) -> Feature:
+        codec, seen = self.codec, facts.features[name]
+        kind, _, listed = next(iter(seen.kinds)).partition(" ")
+        file = codec.texts[name].vocabulary if name in codec.texts else VOCAB if name == "token_ids" else None
+        return Feature(
+            kind,
+            seen.shortest,
+            seen.longest,
+            list=bool(listed),
+            sequence=bool(listed) and codec.record == "SequenceExample",
+            pad=(file and vocabularies[file].special("pad")) or 0,
+            dtype=codec.dtype,
+        )
+
+
+def _warnings(facts: Facts) -> list[str]:
+    counts, warnings = facts.counts, []
+    if counts["unknown"] * 2 > counts["tokens"]:
+        warnings.append(
+            f"{counts['unknown'] / counts['tokens']:.0%} of the tokens are not in the vocabulary. "
+            "Check that it fits how the text is cut and cased, and is not trimmed too far."
+        )
+    if counts[ONE_SIDED]:
+        warnings.append(f"{counts[ONE_SIDED]:,} lines are blank in one file only. Check that the files are aligned.")
+    if counts[SHORT]:
+        warnings.append(
+            f"{counts[SHORT]:,} negatives were not drawn: no valid wrong answer was left in their rows' parts."
+        )
+    return warnings

@@ -1,0 +1,120 @@
+"""A run's vocabularies: counted from --input by a shuffle, or read from the files that were given."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from beam_pipeline import storage
+from beam_pipeline.errors import DataError
+from beam_pipeline.folds import hashing
+from beam_pipeline.folds.parts import Role
+from beam_pipeline.formats import strings
+from beam_pipeline.formats.strings import BYTES
+from beam_pipeline.runners import progress
+from beam_pipeline.text.codecs import CLASSES, Codec
+from beam_pipeline.text.tokens import TEXT, Tokens
+from beam_pipeline.text.vocabulary import BY_FREQUENCY, Vocabularies, Vocabulary
+from beam_pipeline.transforms.job import Job
+from beam_pipeline.transforms.parcels import Parcel, batched, together
+from beam_pipeline.transforms.shuffle import Buckets, by_key, grouped
+from beam_pipeline.transforms.streams import Composite, each, step
+
+_INPUT_BYTES_A_BUCKET = 64 << 20
+_COUNTS = pa.schema([("file", pa.int32()), ("token", BYTES), ("count", pa.int64())])
+
+
+@dataclass(frozen=True)
+class Counting:
+    """`counted` lists the files to make, and `given` has the input role of each of the others."""
+
+    codec: Codec
+    counted: tuple[str, ...]
+    given: Mapping[str, str]
+    min_count: int = 1
+    size: int | None = None
+
+
+class MakeVocabularies(Composite):
+    """From Parcels of rows to one element: each Vocabulary by its file's name."""
+
+    def __init__(self, job: Job, counting: Counting) -> None:
+        super().__init__()
+        self._job, self._counting = job, counting
+
+    def expand(self, rows: Any) -> Any:
+        job, counting = self._job, self._counting
+        totals: Any = ()
+        if counting.counted:
+            buckets = Buckets.at_least((job.input_bytes or 0) / _INPUT_BYTES_A_BUCKET, job.workers)
+            counts = grouped(step(rows, "Count", _count, job, counting).rows, "ByToken", job, buckets)
+            totals = beam.pvalue.AsIter(step(counts, "Total", _total, job, counting).rows)
+        return each(rows.pipeline | beam.Impulse(), "Number", _number, job, counting, totals)
+
+
+def _count(parcel: Parcel, job: Job, counting: Counting) -> Iterator[Parcel]:
+    """Only the rows that will be written count."""
+    table, codec = parcel.table(), counting.codec
+    table = table.filter(table["role"].to_numpy() == Role.MAIN)
+    if not len(table):
+        return
+    tokens = {name: text.tokenizer(table[name]) for name, text in codec.texts.items()}
+    lengths = {name: found.lengths for name, found in tokens.items()}
+    kept = np.all([~codec.too_long(lengths), *(lengths[name] > 0 for name in codec.required)], axis=0)
+    columns = [(codec.texts[name].vocabulary, found) for name, found in tokens.items()]
+    if CLASSES in counting.counted:
+        columns.append((CLASSES, Tokens.of(strings.whole(table["label"]).view(TEXT), np.arange(len(table) + 1))))
+    counts = _summed(
+        pa.table(
+            [
+                np.full(len(found.distinct), counting.counted.index(file)),
+                found.distinct.view(BYTES),
+                found.counts(kept),
+            ],
+            schema=_COUNTS,
+        )
+        for file, found in columns
+        if file in counting.counted
+    )
+    progress.report("counting tokens", len(table), "rows")
+    yield from job.stash.put(by_key(counts.append_column("key", [hashing.hash64(strings.whole(counts["token"]), 0)])))
+
+
+def _summed(tables: Iterable[pa.Table]) -> pa.Table:
+    sums = together(tables).group_by(["file", "token"], use_threads=False).aggregate([("count", "sum")])
+    return sums.select(["file", "token", "count_sum"]).rename_columns(_COUNTS.names)
+
+
+def _total(group: tuple[int, Iterable[Parcel]], job: Job, counting: Counting) -> Iterator[Parcel]:
+    """Trims here already, so that the rare tokens of a large corpus never meet on one worker."""
+    total = _COUNTS.empty_table()
+    for table in batched(parcel.table().drop_columns("key") for parcel in group[1]):
+        total = _summed([total, table])
+    for number, file in enumerate(counting.counted):
+        least, size = (1, None) if file == CLASSES else (counting.min_count, counting.size)
+        found = total.filter((total["file"].to_numpy() == number) & (total["count"].to_numpy() >= least))
+        yield from job.stash.put(found.sort_by(BY_FREQUENCY)[:size] if size else found)
+
+
+def _number(_: bytes, job: Job, counting: Counting, totals: Iterable[Parcel]) -> Iterator[Vocabularies]:
+    found = {file: _read(job, role, file, counting.codec) for file, role in counting.given.items()}
+    total = together([_COUNTS.empty_table(), *(parcel.table() for parcel in totals)])
+    for number, file in enumerate(counting.counted):
+        counts = total.filter(total["file"].to_numpy() == number)
+        if file == CLASSES:
+            found[file] = Vocabulary.of(sorted(map(bytes.decode, counts["token"].to_pylist())))
+        else:
+            found[file] = Vocabulary.counted(counts, counting.codec.specials, counting.size)
+    yield found
+
+
+def _read(job: Job, role: str, file: str, codec: Codec) -> Vocabulary:
+    given, *others = job.inputs(role)
+    if others:
+        raise DataError(f"both {given.shown} and {others[0].shown} match where one list is expected. Name one file.")
+    vocabulary = Vocabulary.parse(storage.read_bytes(given.file.path), given.shown)
+    vocabulary.require(() if file == CLASSES else codec.specials, given.shown)
+    return vocabulary

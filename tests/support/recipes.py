@@ -1,0 +1,18 @@
+"""The arguments that build each recipe's bundled sample, but for --output."""
+
+from tests.support.shared import ROOT
+
+EXAMPLES = ROOT / "examples"
+
+
+def _both(name):
+    return f"{EXAMPLES}/parallel/{name}.en,{EXAMPLES}/parallel/{name}.de"
+
+
+RECIPES = {
+    "sequences": ["sequences", "--input", f"{EXAMPLES}/sequences/pairs.tsv", "--sequences", "2"],
+    "parallel": ["parallel", "--input", _both("train"), "--val-input", _both("val"), "--test-input", _both("test")],
+    "qa": ["qa", "--input", f"{EXAMPLES}/qa/chat.txt"],
+    "cloze": ["cloze", "--input", f"{EXAMPLES}/cloze/gaps.txt", "--vocab", f"{EXAMPLES}/cloze/vocab.txt"],
+    "tensors": ["tensors", "--input", f"{EXAMPLES}/tensors/bars.npz"],
+}

@@ -49,7 +49,7 @@ def count_ends(ends: pa.Table, folds: int) -> tuple[Tally, pa.Table]:
     item, other, part = (ends[name].to_numpy() for name in ("key", "other", "part"))
     leading = np.flatnonzero(ends["leading"].to_numpy())
     fold, leaks = _trained(item, part, folds)
-    pair = hashing.mix(item[leading], 0) + other[leading].astype(np.uint64)
+    pair = hashing.mix(item[leading], 1) + hashing.mix(other[leading], 2)
     pair_fold, repeated = _trained(pair, part[leading], folds)
     tally = _tally(fold[leaks], "ends") + _tally(pair_fold[repeated], "same_pair")
     return tally, pa.table({"key": hashing.mix(ends["row"].to_numpy()[leaks], 0), "fold": fold[leaks].astype(np.int16)})

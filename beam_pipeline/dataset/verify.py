@@ -1,5 +1,6 @@
 """Checking every file, checksum, count and link of a dataset against its manifest."""
 
+import filecmp
 import os
 import posixpath
 from collections.abc import Iterator
@@ -77,8 +78,13 @@ def _check_links(top: str, manifest: Manifest) -> Iterator[str]:
         path, wanted = os.path.join(top, link), os.path.join(top, target)
         if not os.path.exists(path):
             yield f"{link} is a broken link" if os.path.islink(path) else f"{link} is missing"
-        elif os.path.realpath(path) != os.path.realpath(wanted):
+        elif os.path.exists(wanted) and not _same(path, wanted):
             yield f"{link} does not lead to {target}"
+
+
+def _same(link: str, target: str) -> bool:
+    """A copy of the dataset that followed its links has real files in their place."""
+    return os.path.samefile(link, target) or (not os.path.islink(link) and filecmp.cmp(link, target, shallow=False))
 
 
 def _check_extra(top: str, manifest: Manifest) -> Iterator[str]:

@@ -16,7 +16,7 @@ from beam_pipeline.formats.strings import Array
 
 MAX_RECORD = 1 << 28
 BLOCK = 1 << 23
-_PROBE = 1 << 20
+_SHORTEST_PROBE, _PROBE = 1 << 16, 1 << 20
 _LENGTH = struct.Struct("<Q").unpack_from
 
 
@@ -141,7 +141,7 @@ def _record_near(source: io.RawIOBase, offset: int, span_bytes: int) -> int | No
     `read_blocks` refuses.
     """
     source.seek(offset)
-    data = _extend(np.zeros(0, np.uint8), source, min(_PROBE, span_bytes // 8))
+    data = _extend(np.zeros(0, np.uint8), source, min(max(span_bytes // 8, _SHORTEST_PROBE), _PROBE))
     if len(data) < HEADER:
         return None
     view = words(data)

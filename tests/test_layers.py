@@ -1,0 +1,55 @@
+"""Imports point down, and what is slow to import is imported only where it is needed."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+
+import beam_pipeline
+from tests.support.running import SAMPLE
+from tests.support.shared import ROOT
+
+LAYERS = "cli report loading recipes transforms runners dataset folds text formats storage errors".split()  # noqa: SIM905
+WITH_BEAM = {"report", "recipes", "transforms", "runners", "storage"}  # storage: only for schemes of Beam's own
+
+
+def imports(layer):
+    package = ROOT / "beam_pipeline"
+    for path in [*package.glob(f"{layer}/**/*.py"), *package.glob(f"{layer}.py")]:
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    found = list(imports(layer))
+    ours = {name[1] for name in found if name[0] == "beam_pipeline" and len(name) > 1} - {"__version__"}
+    assert ours <= set(LAYERS[LAYERS.index(layer) :])
+    libraries = {name[0] for name in found}
+    assert "apache_beam" not in libraries or layer in WITH_BEAM
+    assert "tensorflow" not in libraries or layer == "loading"
+
+
+def loaded_by(code, *arguments):
+    report = "import sys; print(*{'apache_beam', 'tensorflow', 'tfx_bsl'} & set(sys.modules))"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}\n{report}", *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_a_build_imports_no_tensorflow_and_verify_no_beam(tmp_path):
+    code = "from beam_pipeline.cli.main import main; assert main() == 0"
+    assert loaded_by(code, "pairs", *SAMPLE, "--output", tmp_path) == {"apache_beam"}
+    assert loaded_by(code, "verify", tmp_path) == set()
+
+
+def test_the_public_names():
+    names = "AssignFolds Dense JoinPairs PairfoldError Raw WriteDataset batches encoder load read"
+    assert sorted(beam_pipeline.__all__) == names.split()
+    assert all(callable(getattr(beam_pipeline, name)) for name in beam_pipeline.__all__)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from beam_pipeline.cli import summary
 from beam_pipeline.cli.terminal import printable, size
-from beam_pipeline.errors import UsageError
+from beam_pipeline.errors import DataError, UsageError
 
 if TYPE_CHECKING:
     from beam_pipeline.dataset.manifest import Feature
@@ -39,6 +39,9 @@ def _command(flags: argparse.Namespace) -> int:
     from beam_pipeline.dataset.manifest import NAME
 
     is_dataset = storage.stat(storage.join(os.path.expanduser(flags.path), NAME))
+    if not is_dataset and os.path.isdir(flags.path):
+        pattern = storage.join(flags.path, "*.tfrecord")
+        raise DataError(f"{flags.path} is no dataset: it has no {NAME}. For files in it, give a pattern: '{pattern}'.")
     print(printable((_dataset if is_dataset else _files)(flags.path, flags.head, flags.json)))
     return 0
 
@@ -133,16 +136,15 @@ def _as_json(found: "Found") -> dict[str, Any]:
 
 
 def _cells(found: "Found", records: int) -> list[str]:
-    from beam_pipeline.report.records import span
+    from beam_pipeline.report.records import byte_span, span
 
-    length, steps, sizes = (
-        span(each.low or 0, each.high or 0) for each in (found.length, found.steps, found.value_bytes)
-    )
+    length, steps = (span(each.low or 0, each.high or 0) for each in (found.length, found.steps))
+    sizes = byte_span(found.value_bytes.low or 0, found.value_bytes.high or 0)
     return [
         " or ".join(sorted(found.types)) or "no kind set",
         f"{steps} steps of {length}" if found.sequence else length,
         f"{records - found.present:,}",
-        "" if found.value_bytes.low is None else f"{'binary' if found.binary else 'text'}, {sizes} bytes",
+        "" if found.value_bytes.low is None else f"{'binary' if found.binary else 'text'}, {sizes}",
     ]
 
 

@@ -20,6 +20,7 @@ from beam_pipeline.report.scan import Piece, pieces, scan
 from beam_pipeline.report.sketch import Profile, Sketch
 from beam_pipeline.report.tokens import tokens_of
 from beam_pipeline.runners.launch import Runner
+from beam_pipeline.runners.package import libraries_for
 from beam_pipeline.transforms.facts import Sum, summed
 from beam_pipeline.transforms.streams import each, spread
 
@@ -27,12 +28,16 @@ from beam_pipeline.transforms.streams import each, spread
 def build_report(folder: str, output: str, runner: Runner) -> Destination:
     dataset = open_dataset(folder)
     files = destination(output, folder, dataset.manifest)
-    if runner.name == "dataflow" and storage.is_local(files.page):
-        raise UsageError(f"Dataflow's workers cannot write to --output {output}. Give a gs:// URL.")
+    if runner.name == "dataflow" and storage.is_local(folder):
+        raise UsageError(f"{folder} is on this machine, which Dataflow's workers cannot see. Give a gs:// URL.")
+    if runner.dry_run:
+        raise UsageError("--dry-run is for the commands that build a dataset. Drop it.")
+    runner.check_paths({"output": [output]})
     title = posixpath.basename(os.path.abspath(folder) if storage.is_local(folder) else folder.rstrip("/"))
     found, before = pieces(dataset), storage.stat(files.page)
     workers = min(runner.parallelism(sum(piece.bytes for piece in found)), len(found))
-    runner.run(lambda pipeline: _build(pipeline, dataset, found, title, files.absolute()), workers)
+    libraries = ("jinja2", "tfx-bsl", *libraries_for({"paths": [folder, output]}))
+    runner.run(lambda pipeline: _build(pipeline, dataset, found, title, files.absolute()), workers, libraries)
     if storage.is_local(files.page) and storage.stat(files.page) == before:
         raise DataError(f"the job left no report at {output}. Workers must see the same --output as this machine.")
     return files
@@ -44,7 +49,7 @@ def _build(pipeline: Any, dataset: Dataset, found: list[Piece], title: str, file
     listed = each(pipeline | beam.Impulse(), "List", lambda _: enumerate(found), gives=tuple[int, Any])
     scanning = beam.ParDo(_Scan(manifest, total)).with_output_types(Any)
     scanned = spread(listed, "Spread") | "Scan" >> scanning.with_outputs("labels", "ids", main="profiles")
-    scanned.labels.element_type, scanned.ids.element_type = Any, tuple[int, Any]
+    scanned.labels.element_type, scanned.ids.element_type = Any, beam.typehints.KV[int, Any]
 
     profile = scanned.profiles | "Profile" >> beam.CombineGlobally(Sum(Profile)).without_defaults()
     bins = beam.pvalue.AsSingleton(each(profile, "Bins", lambda whole: [_bins(manifest, whole)]))

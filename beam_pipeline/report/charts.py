@@ -52,8 +52,14 @@ def of_integers(counts: Counter[int], title: str) -> Chart:
 def of_numbers(numbers: Numbers) -> Chart:
     if numbers.few and isinstance(numbers.low, int):
         return of_integers(numbers.few, "values")
+    ends = [number(numbers.low), number(numbers.high)]
+    if numbers.few and len(numbers.few) <= 2 * _BARS:
+        values = sorted(numbers.few)
+        gaps = [high - low for low, high in itertools.pairwise(values)]
+        if max(gaps) < 1.01 * min(gaps):  # bins would beat against such steps, and show gaps that are not there
+            return _chart([number(value) for value in values], [numbers.few[value] for value in values], ends, "values")
     counts, edges = numbers.histogram(_BARS)
-    return _chart(_ranges(edges.tolist()), counts.tolist(), [number(numbers.low), number(numbers.high)], "values")
+    return _chart(_ranges(edges.tolist()), counts.tolist(), ends, "values")
 
 
 def of_labels(measures: Measures) -> list[Chart]:
@@ -68,7 +74,7 @@ def of_labels(measures: Measures) -> list[Chart]:
     panels = [("all" if not sum(test) else "all but test", whole, None)]
     for index, fold in enumerate(manifest.folds[:FOLDS_DRAWN]):
         panels.append((f"fold {fold.name}, val", labels.of(bins, index, "val"), labels.of(bins, index, "train")))
-    panels = [panel for panel in [*panels, ("test", test, whole)] if sum(panel[1])]
+    panels = [panel for panel in [*panels, ("test", test, None)] if sum(panel[1])]
     top = max((max(each) / sum(each) for panel in panels for each in panel[1:] if each and sum(each)), default=1)
     ticks = names if len(names) <= _NAMED_BARS else [names[0], names[-1]]
     ticks = [number(bins.edges[0]), number(bins.edges[-1])] if bins.edges else ticks

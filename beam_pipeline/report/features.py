@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from beam_pipeline.dataset.manifest import Feature
 from beam_pipeline.report import charts
-from beam_pipeline.report.records import span
+from beam_pipeline.report.records import byte_span, span
 from beam_pipeline.report.sketch import DISTINCT, Sketch, quantiles_of
 from beam_pipeline.report.tokens import Tokens
 from beam_pipeline.report.wording import counted, number, share, value_name
 
 _TOP = 5
+_TOP_WIDTH = 40  # characters, past which no further frequent value is shown
 
 
 class Row(NamedTuple):
@@ -26,7 +27,7 @@ class Row(NamedTuple):
 def row(name: str, feature: Feature, sketch: Sketch, tokens: Tokens | None) -> Row:
     if not sketch.filled:
         return Row(name, feature.type, 0, "–", "–", [], None, [])
-    distinct, about = sketch.distinct.Estimate(), "" if sketch.exact else "≈"
+    distinct = sketch.distinct.Estimate()
     return Row(
         name,
         _type(feature, sketch, tokens),
@@ -35,11 +36,7 @@ def row(name: str, feature: Feature, sketch: Sketch, tokens: Tokens | None) -> R
         f"{distinct:,}" if distinct < DISTINCT else f"≈{min(round(distinct, -2), sketch.values):,}",
         _summary(sketch, tokens),
         _chart(sketch, tokens),
-        [
-            (value_name(value, tokens), about + share(n, sketch.values))
-            for value, n in sketch.top(feature, _TOP)
-            if n > 1
-        ],
+        _top(feature, sketch, tokens),
     )
 
 
@@ -65,7 +62,7 @@ def _summary(sketch: Sketch, tokens: Tokens | None) -> list[str]:
             f"quartiles {' · '.join(map(number, middle))}",
         ]
     elif sketch.sizes:
-        lines.append(f"{span(min(sketch.sizes), max(sketch.sizes))} bytes")
+        lines.append(byte_span(min(sketch.sizes), max(sketch.sizes)))
         lines += [f"median {quantiles_of(sketch.sizes, 2)[1]:,}"] * (len(sketch.sizes) > 1)
     odd = ((numbers.nans, "NaN"), (numbers.infinities, "infinite value"), (sketch.sizes[0], "empty value"))
     return lines + [counted(count, noun) for count, noun in odd if count]
@@ -78,3 +75,11 @@ def _chart(sketch: Sketch, tokens: Tokens | None) -> charts.Chart | None:
     if len(sketch.lengths) > 1:
         return charts.of_integers(sketch.lengths, "length")
     return charts.of_integers(sketch.sizes, "bytes") if len(sketch.sizes) > 1 else None
+
+
+def _top(feature: Feature, sketch: Sketch, tokens: Tokens | None) -> list[tuple[str, str]]:
+    found: list[tuple[str, str]] = []
+    for value, count in sketch.top(feature, _TOP):
+        if count > 1 and sum(len(name) for name, _ in found) < _TOP_WIDTH:
+            found.append((value_name(value, tokens), "≈" * (not sketch.exact) + share(count, sketch.values)))
+    return found

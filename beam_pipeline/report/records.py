@@ -108,7 +108,7 @@ def brief(values: list[Any], width: int) -> str:
         return f"{len(values):,} step{'s' * (len(values) > 1)}, the first: {brief(values[0], width - 20)}"
     if all(isinstance(each, Binary) for each in values):
         sizes = [each.bytes for each in values]
-        return f"{f'{len(sizes):,} × ' if len(sizes) > 1 else ''}<{span(min(sizes), max(sizes))} bytes>"
+        return f"{f'{len(sizes):,} × ' if len(sizes) > 1 else ''}<{byte_span(min(sizes), max(sizes))}>"
     shown: list[str] = []
     for value in values:
         if sum(len(each) + 2 for each in shown) >= width:
@@ -119,7 +119,7 @@ def brief(values: list[Any], width: int) -> str:
 
 def _one(value: Any, width: int) -> str:
     if isinstance(value, Binary):
-        return f"<{value.bytes:,} bytes>"
+        return f"<{byte_span(value.bytes, value.bytes)}>"
     if not isinstance(value, str):
         return str(value)
     more = f"... ({len(value):,} characters)" if len(value) > width else ""
@@ -128,3 +128,7 @@ def _one(value: Any, width: int) -> str:
 
 def span(low: int, high: int) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def byte_span(low: int, high: int) -> str:
+    return f"{span(low, high)} byte{'s' * (high != 1)}"

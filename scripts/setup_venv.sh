@@ -26,7 +26,8 @@ fi
 
 stamp=$venv/.installed-$extras
 wanted="$root $(cksum < "$root/setup.py")"
-if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
+# The test extras hold all the others.
+if ! grep -qsxF "$wanted" "$stamp" "$venv/.installed-test"; then
   echo "Installing pairfold[$extras] into .venv; the first time takes a few minutes" >&2
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "${root}[$extras]" >&2
   echo "$wanted" > "$stamp"

@@ -1,0 +1,135 @@
+"""Makes the workloads, runs pairfold and its peers in alternation, checks that they agree, and prints the figures."""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from beam_pipeline.cli.terminal import table
+from benchmarks import workloads
+from benchmarks.meter import Reading, measure, median
+
+ROOT = Path(__file__).resolve().parents[1]
+SUITES = ("video", "text", "scaling", "startup", "loading", "formats", "sequences")
+_DISK = 30e9  # bytes, at full size
+Command = Sequence[object]
+
+
+def _printed(module: str, *arguments: object) -> str:
+    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+class Bench:
+    def __init__(self, folder: Path, runs: int, share: float, labels: Path | None) -> None:
+        self._folder, self._runs, self._share, self._labels = folder, runs, share, labels
+        self._out = folder / "out"
+        self._written = 0  # bytes, by the last run of pairfold
+
+    def _data(self, name: str, times: float = 1) -> Path:
+        folder = self._folder / f"{name}-{times}"
+        if not folder.exists():
+            folder.mkdir()
+            getattr(workloads, name)(folder, self._share * times, *([self._labels] if name == "video" else []))
+        return folder
+
+    def _pairfold(self, *arguments: object) -> Command:
+        return [sys.executable, "-m", "beam_pipeline", *arguments, "--output", self._out]
+
+    def _pairs(self, data: Path, items: Path | None = None) -> Command:
+        return self._pairfold("pairs", "--items", items or data / "items.tfrecord", "--labels", data / "label.tsv")
+
+    def _peer(self, name: str, data: Path, *more: object) -> Command:
+        return [sys.executable, "-m", "benchmarks.peers", name, data, self._out, *more]
+
+    def _race(self, title: str, commands: Mapping[str, Command | Callable[[], Command]], message: str = "") -> None:
+        """Ratios are to the first command. With a `message` type, all that write records must write the same."""
+        readings: dict[str, list[Reading]] = {name: [] for name in commands}
+        fingerprints = {}
+        for run in range(self._runs):
+            for name, command in commands.items():
+                readings[name].append(measure(command() if callable(command) else command))
+                if (manifest := self._out / "manifest.json").exists():
+                    self._written = sum(file["bytes"] for file in json.loads(manifest.read_text())["files"])
+                if message and run == 0 and name != "copy":
+                    fingerprints[name] = _printed("agreement", self._out, message).strip()
+                shutil.rmtree(self._out, ignore_errors=True)
+        if len(set(fingerprints.values())) > 1:
+            raise SystemExit(f"{title}: the outputs differ: {fingerprints}")
+        rows, first = [[title, "median s", "ratio", "peak GB", "runs"]], median(next(iter(readings.values())))
+        for name, found in readings.items():
+            seconds, gigabytes = median(found)
+            each = " ".join(f"{reading.seconds:.1f}" for reading in found)
+            rows.append([f"  {name}", f"{seconds:.1f}", f"{seconds / first.seconds:.2f}", f"{gigabytes:.2f}", each])
+        agreed = f"\n  all wrote the same {int(fingerprints['pairfold'].split()[0]):,} records" if message else ""
+        print(table(rows) + agreed + "\n", flush=True)
+
+    def _against_peers(self, name: str, **more: Callable[[], Command]) -> None:
+        data = self._data(name)
+        peers = {peer: self._peer(peer, data) for peer in ("script", "duckdb")}
+        self._race(name, {"pairfold": self._pairs(data), **more, **peers}, "Example")
+
+    def video(self) -> None:
+        self._against_peers("video", copy=lambda: self._peer("copy", self._data("video"), self._written))
+
+    def text(self) -> None:
+        self._against_peers("text")
+
+    def scaling(self) -> None:
+        for name, small in (("video", 0.1), ("text", 1)):
+            sizes = {f"{times:g} of it": self._pairs(self._data(name, times)) for times in (small, round(10 * small))}
+            self._race(f"scaling {name}", sizes)
+
+    def startup(self) -> None:
+        sample = ROOT / "examples/pairs"
+        build = self._pairfold("pairs", "--items", sample / "items.tfrecord", "--labels", sample / "labels.tsv")
+        self._race("startup", {"import apache_beam": [sys.executable, "-c", "import apache_beam"], "sample": build})
+
+    def loading(self) -> None:
+        measure(self._pairs(self._data("video")))
+        runs = [
+            [float(_printed("loading", name, self._out)) for name in ("load", "by-hand")] for _ in range(self._runs)
+        ]
+        ours, theirs = map(statistics.median, zip(*runs, strict=True))
+        rows = [["  load", f"{ours:,.0f}", "1.00"], ["  by hand", f"{theirs:,.0f}", f"{theirs / ours:.2f}"]]
+        print(table([["loading", "records/s", "ratio"], *rows]) + "\n", flush=True)
+        shutil.rmtree(self._out)
+
+    def formats(self) -> None:
+        data = self._data("video")
+        for form in ("gzip", "jsonl", "parquet"):
+            items = workloads.video_as(data, form)
+            self._race(f"video as {form}", {"pairfold": self._pairs(data, items)})
+            items.unlink()
+
+    def sequences(self) -> None:
+        data = self._data("sentences")
+        ours = self._pairfold("sequences", "--input", data / "rows.tsv", "--sequences", 2)
+        self._race("sequences", {"pairfold": ours, "loop": self._peer("loop", data)}, "SequenceExample")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(SUITES)} (default: the first two)")
+    parser.add_argument("--runs", type=int, default=3, help="of each command (default: 3)")
+    parser.add_argument("--share", type=float, default=1.0, help="of the full size, for a quick look")
+    parser.add_argument("--labels", type=Path, help="a TSV of id, id, label to use for video, such as the contest's")
+    parser.add_argument("--folder", type=Path, help="where to work; all is removed after (default: the temporary one)")
+    flags = parser.parse_args()
+    if unknown := set(flags.suites) - set(SUITES):
+        parser.error(f"there is no suite {min(unknown)}")
+    with tempfile.TemporaryDirectory(prefix="pairfold-bench-", dir=flags.folder) as folder:
+        if (free := shutil.disk_usage(folder).free) < _DISK * flags.share:
+            parser.error(f"{_DISK * flags.share / 1e9:.0f} GB of disk are needed, and {folder} has {free / 1e9:.0f}")
+        bench = Bench(Path(folder), flags.runs, flags.share, flags.labels)
+        for suite in flags.suites or SUITES[:2]:
+            getattr(bench, suite)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""The inputs. All are made up, from fixed seeds."""
+
+import base64
+import gzip
+import itertools
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from beam_pipeline.formats import encode, framing, strings
+
+VIDEO_ITEMS, VIDEO_PAIRS = 63_613, 67_899  # as in the QQ Browser 2021 contest
+FRAME_VALUES = 1536
+
+
+def _write_records(path: Path, tables: Iterable[dict[str, Any]]) -> None:
+    with open(path, "wb") as sink:
+        for table in tables:
+            records = encode.examples({name: pa.array(column) for name, column in table.items()})
+            data, bounds = strings.flat(strings.concat(bytes(framing.HEADER), records, bytes(framing.FOOTER)))
+            framing.seal(data, bounds)
+            sink.write(data.data)
+
+
+def _video_labels(share: float) -> list[str]:
+    """Each item is in a pair, and a few are in many."""
+    rng, items, pairs = np.random.default_rng(5), round(VIDEO_ITEMS * share), round(VIDEO_PAIRS * share)
+    ends = np.concatenate([np.arange(items), (rng.random(2 * pairs - items) ** 2 * items / 4).astype(np.int64)])
+    ids = rng.integers(10**18, 2**63, items)[rng.permutation(ends)].reshape(-1, 2)
+    return [f"{a}\t{b}\t{label / 20}" for (a, b), label in zip(ids.tolist(), rng.integers(0, 21, pairs), strict=True)]
+
+
+def _videos(folder: Path) -> Iterator[dict[str, Any]]:
+    """Items of about 50 kB for the ids of the folder's labels, some hundreds at a time."""
+    rng = np.random.default_rng(7)
+    ids = sorted({each for line in (folder / "label.tsv").read_text().splitlines() for each in line.split("\t")[:2]})
+    for batch in np.array_split(rng.permutation(ids), len(ids) // 500 + 1):
+        frames = np.clip(rng.gamma(2.4, 7.3, len(batch)), 5, 32).astype(int)
+        yield {
+            "id": batch.tolist(),
+            "tag_id": [rng.integers(0, 10**8, rng.integers(1, 9)).tolist() for _ in batch],
+            "category_id": rng.integers(10**4, 3 * 10**4, len(batch)).tolist(),
+            "title": ["标题" * int(rng.integers(3, 15)) for _ in batch],
+            "asr_text": ["语音" * int(rng.integers(1, 150)) for _ in batch],
+            "frame_feature": [[rng.bytes(2 * FRAME_VALUES) for _ in range(count)] for count in frames],
+        }
+
+
+def video(folder: Path, share: float = 1.0, labels: Path | None = None) -> None:
+    """Large items and few pairs: 3.2 GB in and 6.9 GB out. `labels` stands in for the made-up pairs."""
+    lines = labels.read_text().splitlines() if labels else _video_labels(share)
+    (folder / "label.tsv").write_text("\n".join(lines[: round(len(lines) * share)] if labels else lines) + "\n")
+    _write_records(folder / "items.tfrecord", _videos(folder))
+
+
+def video_as(folder: Path, form: str) -> Path:
+    """The items of `video` once more, as gzip, jsonl (frames in base 64) or parquet."""
+    path = folder / f"items.{form}"
+    if form == "gzip":
+        with open(folder / "items.tfrecord", "rb") as source, gzip.open(path, "wb", compresslevel=1) as packed:
+            shutil.copyfileobj(source, packed)
+    elif form == "jsonl":
+        with open(path, "w", encoding="utf-8") as sink:
+            for row in (row for table in _videos(folder) for row in pa.table(table).to_pylist()):
+                frames = [base64.b64encode(frame).decode() for frame in row["frame_feature"]]
+                sink.write(json.dumps({**row, "frame_feature": frames}, ensure_ascii=False) + "\n")
+    else:
+        tables = map(pa.table, _videos(folder))
+        first = next(tables)
+        with pq.ParquetWriter(path, first.schema) as writer:
+            tables = itertools.chain([first], tables)  # type: ignore[assignment]
+            while group := list(itertools.islice(tables, 20)):  # row groups of 500 MB
+                writer.write_table(pa.concat_tables(group))
+    return path
+
+
+def text(folder: Path, share: float = 1.0) -> None:
+    """Small items and many pairs, skewed towards popular items: 200,000 and a million."""
+    rng, items, pairs = np.random.default_rng(11), round(200_000 * share), round(1_000_000 * share)
+
+    def tables() -> Iterator[dict[str, Any]]:
+        for batch in np.array_split(np.arange(items), items // 50_000 + 1):
+            yield {
+                "id": [f"d{index:08d}" for index in batch.tolist()],
+                "title": [rng.bytes(50).hex() for _ in batch],
+                "tag_id": rng.integers(0, 30_000, (len(batch), 12)).tolist(),
+                "category_id": batch % 97,
+            }
+
+    _write_records(folder / "items.tfrecord", tables())
+    left = (rng.random(pairs * 2) ** 2 * items).astype(np.int64)
+    codes = rng.permutation(np.unique(left * items + rng.integers(0, items, pairs * 2)))[:pairs]
+    with open(folder / "label.tsv", "w") as sink:
+        sink.writelines(f"d{code // items:08d}\td{code % items:08d}\t{code % 21 / 20}\n" for code in codes.tolist())
+
+
+def sentences(folder: Path, share: float = 1.0) -> None:
+    """A million rows of two sentences and a label, with words as unevenly used as real ones."""
+    rng, words = np.random.default_rng(13), np.array([f"w{index}" for index in range(30_000)], object)
+    with open(folder / "rows.tsv", "w") as sink:
+        for _ in range(100):
+            rows = max(1, round(10_000 * share))
+            drawn = words[(len(words) ** rng.random((2 * rows, 20))).astype(int) - 1].tolist()
+            texts = [" ".join(each[:length]) for each, length in zip(drawn, rng.integers(4, 21, 2 * rows), strict=True)]
+            sink.writelines(f"{texts[2 * row]}\t{texts[2 * row + 1]}\t{row % 2}\n" for row in range(rows))

@@ -1,0 +1,58 @@
+"""Every `sh` and `python` block of the manual runs, page by page, beside the samples and a built out/sample."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.running import SAMPLE, pairfold
+from tests.support.shared import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    pairfold("pairs", *SAMPLE, "--output", folder)
+    return folder
+
+
+@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "(?:sh|python)")], ids=lambda each: each.name)
+def test_the_blocks_run(page, sample, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(sample, tmp_path / "out/sample", symlinks=True)
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, language in ((["bash", "-euo", "pipefail", "-c"], "sh"), ([sys.executable, "-c"], "python")):
+        if script := "\n".join(blocks(page, language)):
+            done = subprocess.run([*command, script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda each: each.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize(
+    "command", ["", *"pairs sequences parallel qa cloze tensors plan verify inspect report".split()]
+)  # noqa: SIM905
+def test_each_help_has_an_example(command, capsys):
+    from beam_pipeline.cli.main import main
+
+    with pytest.raises(SystemExit) as stop:
+        main([*command.split(), "--help"])
+    assert stop.value.code == 0
+    assert re.search(rf"examples?:\n +pairfold {command}", capsys.readouterr().out)

@@ -1,18 +1,18 @@
 """Submitting a pipeline to a cluster, with our package, and waiting for its end."""
 
 import contextlib
-import shutil
 import tempfile
 import time
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DebugOptions, SetupOptions, TestOptions
+from apache_beam.options.pipeline_options import DebugOptions, GoogleCloudOptions, SetupOptions, TestOptions
 from apache_beam.runners.runner import PipelineState
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.runners import dataflow, flink, package, progress
+from beam_pipeline.runners import flink, package, progress
 
 _CANCEL_SECONDS = 300
 
@@ -20,23 +20,29 @@ _CANCEL_SECONDS = 300
 def submit(build: Callable[[beam.Pipeline], object], options: Any, name: str, libraries: tuple[str, ...]) -> None:
     """`libraries` are those that workers need beyond the usual ones."""
     flink.check_reachable(options)
-    with (
-        tempfile.TemporaryDirectory(prefix="pairfold-package-") as folder,
-        flink.runner() if name == "flink" else contextlib.nullcontext() as runner,
-    ):
+    cloud = options.view_as(GoogleCloudOptions)  # where Beam keeps the name, for every runner
+    cloud.job_name = cloud.job_name or f"pairfold-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+    with _own_temporary_folder() as folder, flink.runner() if name == "flink" else contextlib.nullcontext() as runner:
         try:
             pipeline = beam.Pipeline(runner, options)
         except ValueError as error:
             raise UsageError(" ".join(["Beam refuses its options:", *str(error).splitlines()[1:]])) from None
-        try:
-            _ship(pipeline.options, folder, libraries)
-            build(pipeline)
-            result = pipeline.run()
-        finally:
-            shutil.rmtree(pipeline.local_tempdir, ignore_errors=True)
+        _ship(pipeline.options, folder, libraries)
+        build(pipeline)
+        result = pipeline.run()
         if not options.view_as(TestOptions).dry_run:
-            progress.report(f"running on {name}" + (f": {dataflow.job_title(options)}" if name == "dataflow" else ""))
-            _wait(result, name)
+            _wait(result, options, name)
+
+
+@contextlib.contextmanager
+def _own_temporary_folder() -> Iterator[str]:
+    """Staging makes temporary folders that Beam never removes, so within the block they go into this one."""
+    with tempfile.TemporaryDirectory(prefix="pairfold-submit-") as folder:
+        usual, tempfile.tempdir = tempfile.tempdir, folder
+        try:
+            yield folder
+        finally:
+            tempfile.tempdir = usual
 
 
 def _ship(options: Any, folder: str, libraries: tuple[str, ...]) -> None:
@@ -48,22 +54,31 @@ def _ship(options: Any, folder: str, libraries: tuple[str, ...]) -> None:
     options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
 
 
-def _wait(result: Any, name: str) -> None:
+def _wait(result: Any, options: Any, name: str) -> None:
+    job_name = options.view_as(GoogleCloudOptions).job_name
+    progress.report(f"running on {name} as {job_name}")
     try:
         state = result.wait_until_finish()
     except KeyboardInterrupt:
         progress.report("cancelling the job")
-        # The interruption is the news, even if the cluster no longer answers.
-        with contextlib.suppress(Exception):
-            _cancel(result)
+        over = False
+        try:
+            with contextlib.suppress(Exception):  # the interruption is the news, even if the cluster does not answer
+                over = _cancel(result, options, name)
+        finally:
+            if not over:
+                progress.report(f"{job_name} may still be running: cancel it on {name}. It will publish nothing.")
         raise
     if state != PipelineState.DONE:
         raise DataError(f"the job ended as {state} on {name}. Nothing was written.")
 
 
-def _cancel(result: Any) -> None:
-    """Waits, so that no worker writes into the run's folder after it has been cleared."""
+def _cancel(result: Any, options: Any, name: str) -> bool:
+    """Whether the job is over. It waits, so that no worker writes into the run's folder once that is cleared."""
     result.cancel()
+    if name == "flink":
+        return flink.cancel(options)
     deadline = time.monotonic() + _CANCEL_SECONDS
     while not PipelineState.is_terminal(result.state) and time.monotonic() < deadline:
         time.sleep(1)
+    return PipelineState.is_terminal(result.state)

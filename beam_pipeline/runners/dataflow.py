@@ -1,7 +1,5 @@
 """What Dataflow needs, checked before anything is read, written or billed."""
 
-import time
-import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,7 +23,6 @@ def prepare(options: Any) -> None:
             raise UsageError(f"--{name} {given} is not in Cloud Storage. Give one such as gs://BUCKET/tmp.")
         if "/" not in rest:  # Beam takes a bare bucket for no location at all
             setattr(cloud, name, f"{given}/tmp")
-    cloud.job_name = cloud.job_name or f"pairfold-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
 
 
 def check_paths(paths: Mapping[str, Sequence[str]]) -> None:
@@ -33,8 +30,3 @@ def check_paths(paths: Mapping[str, Sequence[str]]) -> None:
         for path in filter(storage.is_local, given):
             fix = "Give a gs:// URL" if role == "output" else "Copy it to a bucket and give its gs:// URL"
             raise UsageError(f"--{role} {path} is on this machine, which Dataflow's workers cannot see. {fix}.")
-
-
-def job_title(options: Any) -> str:
-    cloud = options.view_as(GoogleCloudOptions)
-    return f"job {cloud.job_name} in project {cloud.project}, region {cloud.region}"

@@ -8,6 +8,7 @@ from beam_pipeline.errors import DataError, PairfoldError, UsageError
 _STEP = r" \[while running '"
 _OURS = re.compile(rf"beam_pipeline\.errors\.(DataError|UsageError): ((?:(?!\nTraceback ).)*?){_STEP}", re.DOTALL)
 _SYSTEM = re.compile(rf"\[Errno \d+\] ([^\n]*?)(?:{_STEP}|$)", re.MULTILINE)
+_WRAPPING = re.compile(r"^Pipeline \S+ failed in state \w+: |\b(?:org|java)\.[\w.$]+Exception: ")
 
 
 def cause_of(error: Exception) -> PairfoldError | None:
@@ -27,4 +28,5 @@ def cause_of(error: Exception) -> PairfoldError | None:
 def last_words(error: Exception) -> str:
     """The line that says most about a cluster's failure that is not understood."""
     lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
-    return f"{(lines or [repr(error)])[-1][:500].rstrip('.')}. The cluster's logs say more."
+    last = _WRAPPING.sub("", (lines or [repr(error)])[-1])
+    return f"{last[:500].rstrip('.')}. A worker may have been lost; the cluster's logs say more."

@@ -1,18 +1,23 @@
 """What Flink needs: a job server, and a way to start Python workers."""
 
 import contextlib
+import json
 import os
 import shutil
 import socket
+import time
+import urllib.request
 from collections.abc import Iterator
 from typing import Any
 
-from apache_beam.options.pipeline_options import FlinkRunnerOptions, PortableOptions
+from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PortableOptions
 from apache_beam.runners.portability import flink_runner
 
 from beam_pipeline.errors import DataError, UsageError
 
 _CONNECT_SECONDS = 10
+_CANCEL_SECONDS = 60
+_OVER = ("CANCELED", "FAILED", "FINISHED")
 _SERVER = """Beam's job server. Give one of:
     --job_endpoint HOST:PORT       a running one
     --flink_job_server_jar FILE    its jar, to run here
@@ -50,6 +55,28 @@ def check_reachable(options: Any) -> None:
             socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
         except (OSError, OverflowError) as error:
             raise DataError(f"no job server answers at --job_endpoint {endpoint} ({error}). Start it.") from None
+
+
+def cancel(options: Any) -> bool:
+    """Whether the job is known to be over. Asked to cancel, Beam's job server only stops watching it."""
+    master = options.view_as(FlinkRunnerOptions).flink_master
+    if master in flink_runner.MAGIC_HOST_NAMES:
+        return not options.view_as(PortableOptions).job_endpoint  # an embedded cluster ends with its job server
+    url, name = flink_runner.FlinkRunner.add_http_scheme(master), options.view_as(GoogleCloudOptions).job_name
+
+    def request(method: str, path: str) -> Any:
+        asked = urllib.request.Request(f"{url.rstrip('/')}/jobs/{path}", method=method)
+        with urllib.request.urlopen(asked, timeout=_CONNECT_SECONDS) as response:
+            return json.load(response)
+
+    for _ in range(_CANCEL_SECONDS):
+        named = [job for job in request("GET", "overview")["jobs"] if job["name"] == name]
+        live = [job for job in named if job["state"] not in _OVER]
+        if len(live) != 1:  # with none yet, it may be on its way; with several, ours cannot be told
+            return bool(named) and not live
+        request("PATCH", f"{live[0]['jid']}?mode=cancel")
+        time.sleep(1)
+    return False
 
 
 @contextlib.contextmanager

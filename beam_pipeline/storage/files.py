@@ -22,7 +22,8 @@ def is_local(path: str) -> bool:
 
 
 def join(folder: str, *names: str) -> str:
-    return "/".join([folder.rstrip("/"), *names])
+    scheme, mark, rest = folder.rpartition("://")
+    return scheme + mark + "/".join([rest.rstrip("/"), *names])
 
 
 @functools.cache

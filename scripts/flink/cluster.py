@@ -57,7 +57,7 @@ def start(state: Path, restarts: int) -> list[str]:
             if time.monotonic() > deadline:
                 raise RuntimeError(f"The cluster was not ready after {START_TIMEOUT} s. The logs are under {state}")
             time.sleep(0.2)
-        flags = services.beam_flags(port)
+        flags = services.beam_flags(port, ports)
         record(flags)
     except BaseException:
         processes.end(started)

@@ -106,10 +106,11 @@ def job_port(state: Path) -> int | None:
     return int(found[1]) if found else None
 
 
-def beam_flags(port: int) -> list[str]:
+def beam_flags(port: int, ports: Ports) -> list[str]:
     return [
         "--runner=FlinkRunner",
         f"--job_endpoint={HOST}:{port}",
+        f"--flink_master={HOST}:{ports.rest}",  # only for cancelling, which the job server does not pass on
         "--environment_type=EXTERNAL",
         f"--environment_config={POOL_ADDRESS}",
         f"--parallelism={TASK_MANAGERS}",

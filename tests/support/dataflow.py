@@ -1,4 +1,6 @@
-"""A loopback stand-in for Dataflow's REST API. It records each submitted job and reports it done; it runs nothing.
+"""A loopback stand-in for Dataflow's REST API. It records each submitted job and reports it done.
+
+It runs nothing, unless `service.worker` is set: that gets the job, and gives the text of its failure, if any.
 
     with dataflow.service() as service:
         run([*service.beam_flags, "--runner=DataflowRunner", "--project=some-project", "--region=us-central1",
@@ -13,6 +15,7 @@ The locations are either an existing local folder or a URL in `stores.gcs()`.
 import contextlib
 import json
 import re
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +61,15 @@ class Service:
     def __init__(self) -> None:
         self.jobs: list[Job] = []
         self.final_state = "JOB_STATE_DONE"
+        self.worker: Callable[[Job], str | None] | None = None
+        self._state, self._failure = self.final_state, None
+
+    def _run(self, job: Job) -> None:
+        self._failure = "the worker itself failed"
+        try:
+            self._failure = self.worker(job)
+        finally:
+            self._state = "JOB_STATE_FAILED" if self._failure else "JOB_STATE_DONE"
 
     def __call__(self, environ: dict, start_response: Callable):
         status, answer = self._answer(Request(environ))
@@ -70,11 +82,17 @@ class Service:
         if request.method == "POST" and number is None:
             self.jobs.append(Job(project, region, json.loads(request.data), len(request.data)))
             number = len(self.jobs)
+            self._state, self._failure = "JOB_STATE_RUNNING" if self.worker else self.final_state, None
+            if self.worker:
+                threading.Thread(target=self._run, args=(self.jobs[-1],), daemon=True).start()
+        elif detail == "/messages" and self._state == "JOB_STATE_FAILED":
+            message = {"time": "2026-01-01T00:00:00Z", "messageImportance": "JOB_MESSAGE_ERROR"}
+            return 200, {"jobMessages": [message | {"messageText": self._failure}]}
         elif detail or number is None:
             return 200, {}
         job = self.jobs[int(number) - 1].body
         identity = {"id": str(number), "projectId": project, "location": region, "name": job["name"]}
-        return 200, identity | {"currentState": self.final_state}
+        return 200, identity | {"currentState": self._state}
 
 
 @contextlib.contextmanager

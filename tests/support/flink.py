@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 import urllib.request
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,15 @@ class Cluster:
     def last_job(self) -> dict[str, Any]:
         newest = max(self.rest("/jobs/overview")["jobs"], key=lambda job: job["start-time"])
         return self.rest(f"/jobs/{newest['jid']}")
+
+    def wait_for_mid_job(self, launcher: subprocess.Popen) -> None:
+        """Until a third of the tasks of the job that `launcher` submits are finished."""
+        while launcher.poll() is None:
+            for job in self.rest("/jobs/overview")["jobs"]:
+                if job["state"] == "RUNNING" and job["tasks"]["finished"] * 3 >= job["tasks"]["total"] > 0:
+                    return
+            time.sleep(0.1)
+        raise AssertionError(f"the job ended before its middle: {launcher.communicate()}")
 
     def records_by_task_manager(self, step: str = "") -> dict[str, int]:
         """How many records each task manager took into Python stages in the last job.

@@ -19,16 +19,20 @@ import json
 import logging
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
 import google_crc32c
+import pytest
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException, NotFound, PreconditionFailed
 from werkzeug.routing import Map, PathConverter, Rule
 from werkzeug.serving import make_server
 from werkzeug.test import EnvironBuilder
+
+from beam_pipeline import storage
 
 BUCKET = "pairfold-test"
 
@@ -74,6 +78,18 @@ class Store(abc.ABC):
 
     @abc.abstractmethod
     def list(self, prefix: str = "") -> list[str]: ...
+
+    def manifest(self, folder: str) -> dict:
+        return json.loads(self.get(f"{folder}/manifest.json"))
+
+    def digests(self, folder: str) -> dict[str, str]:
+        """Each data file's hash, by the path that it would have on a disk."""
+        paths = [file["path"] for file in self.manifest(folder)["files"]]
+        return {path.partition("/")[2]: hashlib.sha256(self.get(f"{folder}/{path}")).hexdigest() for path in paths}
+
+    def upload(self, arguments: Sequence) -> Sequence[str]:
+        """A command's arguments, with each Path put in the store and replaced by its URL."""
+        return [self.put(f"in/{a.name}", a.read_bytes()) if isinstance(a, Path) else str(a) for a in arguments]
 
     @abc.abstractmethod
     def _is_download(self, request: Request) -> bool: ...
@@ -159,6 +175,19 @@ def gcs() -> Iterator[Store]:
         store.environment = {"STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}"}
         store.beam_flags = []
         yield store
+
+
+@contextlib.contextmanager
+def in_use(store: Store) -> Iterator[Store]:
+    """Points this process and its children at the store."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in store.environment.items():
+            patch.setenv(name, value)
+        storage.files._backend.cache_clear()
+        try:
+            yield store
+        finally:
+            storage.files._backend.cache_clear()
 
 
 @dataclass

@@ -1,8 +1,11 @@
 """What every recipe's command does once it has its settings."""
 
 import argparse
+import contextlib
+import gc
 import json
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from beam_pipeline.cli import display, summary
@@ -11,13 +14,27 @@ from beam_pipeline.dataset.output import Output
 from beam_pipeline.runners import progress
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Importing Beam makes many objects and no garbage: looking through them takes a fifth of its time."""
+    first = "apache_beam" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if first:
+            gc.freeze()
+        gc.enable()
+
+
 def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], Any]) -> int:
     """`settings` gives the recipe. It is called here, since it imports Beam."""
     output = Output(
         flags.output, flags.overwrite, flags.compression, flags.shard_size, flags.layout, flags.max_rejected
     )
-    from beam_pipeline.recipes.build import build_dataset, rehearse
-    from beam_pipeline.runners.launch import Runner
+    with _without_collection():
+        from beam_pipeline.recipes.build import build_dataset, rehearse
+        from beam_pipeline.runners.launch import Runner
 
     recipe, runner = settings(flags), Runner.of(flags.beam_flags, flags.workers)
     if runner.dry_run:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.folds import hashing, parts
-from beam_pipeline.formats.strings import Array
+from beam_pipeline.formats.strings import Array, sorting
 
 TEST = -2  # in place of a fold: `test`, against every row that trains in some fold
 Tally: TypeAlias = Counter[tuple[int, str]]
@@ -25,9 +25,20 @@ def ends_of(first: Array, second: Array, part: Array, row: Array) -> pa.Table:
     return pa.table({"key": item, "other": other, "leading": leading, "part": part, "row": np.tile(row, 2)})
 
 
+def _codes(things: Array) -> Array:
+    return pa.array(things).dictionary_encode().indices.to_numpy().astype(np.int64)
+
+
+def _repeated(hashes: Array) -> Array:
+    """The places of the hashes that occur more than once."""
+    order = sorting(hashes)
+    same = np.diff(hashes[order]) == 0
+    return order[np.r_[same, False] | np.r_[False, same]] if len(order) else order
+
+
 def _trained(things: Array, part: Array, folds: int) -> tuple[Array, Array]:
     """Each row's fold (or TEST) if it is held out and its thing also trains there; the second result says where."""
-    code = pa.array(things).dictionary_encode().indices.to_numpy().astype(np.int64)
+    code = _codes(things)
     one, other = parts.held_out(part)
     trains = (part != parts.TEST) & ((one >= 0).astype(np.int8) + (other >= 0) < folds)
     total = np.bincount(code, trains)[code]
@@ -35,7 +46,7 @@ def _trained(things: Array, part: Array, folds: int) -> tuple[Array, Array]:
     # A thing trains in a fold unless every training row that has it is held out of that fold.
     cut = other >= 0
     cells = np.concatenate([code * (folds + 1) + one + 1, code[cut] * (folds + 1) + other[cut] + 1])
-    cell = pa.array(cells).dictionary_encode().indices.to_numpy()
+    cell = cells if cells.max(initial=0) < 8 * len(cells) else _codes(cells)
     held = np.bincount(cell, np.concatenate([trains, trains[cut]]))[cell[: len(code)]]
     return fold, (fold != -1) & (total > np.where(fold >= 0, held, 0))
 
@@ -50,15 +61,14 @@ def count_ends(ends: pa.Table, folds: int) -> tuple[Tally, pa.Table]:
     leading = np.flatnonzero(ends["leading"].to_numpy())
     fold, leaks = _trained(item, part, folds)
     pair = hashing.mix(item[leading], 1) + hashing.mix(other[leading], 2)
-    pair_fold, repeated = _trained(pair, part[leading], folds)
+    twins = _repeated(pair)
+    pair_fold, repeated = _trained(pair[twins], part[leading[twins]], folds)
     tally = _tally(fold[leaks], "ends") + _tally(pair_fold[repeated], "same_pair")
     return tally, pa.table({"key": hashing.mix(ends["row"].to_numpy()[leaks], 0), "fold": fold[leaks].astype(np.int16)})
 
 
 def count_both(leaking: pa.Table) -> Tally:
-    rows = leaking["key"].to_numpy()
-    order = np.argsort(rows)
-    return _tally(leaking["fold"].to_numpy()[order[1:][np.diff(rows[order]) == 0]], "share_both_items")
+    return _tally(leaking["fold"].to_numpy()[_repeated(leaking["key"].to_numpy())[::2]], "share_both_items")
 
 
 def count_leakage(first: Array, second: Array, part: Array, folds: int) -> Tally:

@@ -1,5 +1,6 @@
 """Columns of byte strings, cut and joined in Arrow's C++ rather than a row at a time in Python."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -59,9 +60,14 @@ def merge(strings: Strings, bounds: Array) -> Strings:
     return cut(data, edges[bounds])
 
 
+@functools.lru_cache(maxsize=256)
+def _scalar(value: bytes) -> pa.Scalar:
+    return pa.scalar(value, BYTES)
+
+
 def concat(*columns: Strings | bytes) -> Strings:
     """Row by row, the columns one after another. Plain bytes stand in every row; null counts as empty."""
-    parts = [pa.scalar(column, BYTES) if isinstance(column, bytes) else column for column in (*columns, b"")]
+    parts = [_scalar(column) if isinstance(column, bytes) else column for column in (*columns, b"")]
     return pc.binary_join_element_wise(*parts, null_handling="replace")
 
 
@@ -85,3 +91,11 @@ def runs(keys: Array) -> Iterator[tuple[int, int, int]]:
     if len(keys):
         starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
         yield from zip(keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(keys)], strict=True)
+
+
+def sorting(hashes: Array) -> Array:
+    """`np.argsort` for uint64 hashes, several times as fast: it sorts their high bits with the row in the low ones."""
+    bits = len(hashes).bit_length()
+    order = (np.sort(hashes >> bits << bits | np.arange(len(hashes), dtype=np.uint64)) & (1 << bits) - 1).view(np.int64)
+    found = hashes[order]
+    return order if (found[1:] >= found[:-1]).all() else order[np.argsort(found, kind="stable")]

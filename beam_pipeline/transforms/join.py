@@ -78,9 +78,15 @@ def _cogroup(label: str, job: Job, items: Stream, probes: Stream) -> tuple[Any, 
     return sides | label >> beam.CoGroupByKey(), load
 
 
-def _matches(group: _Group, lookup: Lookup, column: str) -> Iterator[tuple[pa.Table, tuple[Strings, Strings], Array]]:
+def _probes(group: _Group) -> Iterator[pa.Table]:
+    return batched(parcel.table() for parcel in group[1]["probes"])
+
+
+def _matches(
+    probes: Iterable[pa.Table], lookup: Lookup, column: str
+) -> Iterator[tuple[pa.Table, tuple[Strings, Strings], Array]]:
     """Bounded tables of pairs, each with its items and faults. One item may be in any number of pairs."""
-    for table in batched(parcel.table() for parcel in group[1]["probes"]):
+    for table in probes:
         places, faults, sizes = lookup.find(whole(table[column]))
         for start, stop in strings.slabs(sizes + table.nbytes // len(table), BATCH):
             yield table[start:stop], lookup.take(places[start:stop]), faults[start:stop]
@@ -93,27 +99,33 @@ def _lookup(group: _Group, job: Job, joining: Joining) -> Lookup:
 def _join_first(group: _Group, job: Job, joining: Joining, load: balance.Load) -> Iterator[Parcel]:
     if joining.gathers:
         check_limit(load.pairs)
-    for table, item, faults in _matches(group, _lookup(group, job, joining), "first"):
+    for table, item, faults in _matches(map(_by_second, _probes(group)), _lookup(group, job, joining), "first"):
         yield from _halves(table, item, faults, job)
 
 
 def _bare_first(table: pa.Table, job: Job, joining: Joining) -> Iterator[Parcel]:
+    table = _by_second(table)
     item = encode.entries(f"{joining.bare_id}_1", table["first"]), strings.cut(b"", np.zeros(len(table) + 1))
     return _halves(table, item, np.zeros(len(table), np.int8), job)
+
+
+def _by_second(table: pa.Table) -> pa.Table:
+    """Sorted for the second shuffle now, while the rows are still small."""
+    keys = hashing.hash64(whole(table["second"]), 0)
+    return by_key(table.rename_columns({"key": "key_1"}).append_column("key", [keys]))
 
 
 def _halves(table: pa.Table, item: tuple[Strings, Strings], faults: Array, job: Job) -> Iterator[Parcel]:
     progress.report("joining first items", len(table), "rows")
     columns = {name: table[name] for name in table.column_names}
-    columns |= {"key_1": table["key"], "key": hashing.hash64(whole(table["second"]), 0)}
-    return job.stash.put(by_key(pa.table(columns | {"body": item[0], "holes": item[1], "fault": faults})))
+    return job.stash.put(pa.table(columns | {"body": item[0], "holes": item[1], "fault": faults}))
 
 
 def _join_second(group: _Group, job: Job, joining: Joining) -> Iterator[Any]:
     lookup = _lookup(group, job, joining)
     if joining.lists_items:
         yield from map(Aside, job.stash.put(pa.table({"id": lookup.usable_ids()})))
-    for table, second, faults in _matches(group, lookup, "second"):
+    for table, second, faults in _matches(_probes(group), lookup, "second"):
         progress.report("joining second items", len(table), "rows")
         failed = (table["fault"].to_numpy() != FOUND) | (faults != FOUND)
         if failed.any():

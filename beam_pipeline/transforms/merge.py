@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from beam_pipeline.formats.strings import sorting
 from beam_pipeline.transforms.parcels import BATCH, together
 
 
@@ -23,7 +24,7 @@ def in_order(tables: list[pa.Table], limit: int = BATCH) -> Iterator[pa.Table]:
         if any(map(len, slices)):
             table = together(each for each in slices if len(each))
             order = table["order"].to_numpy()
-            ranks = np.argsort(order)
+            ranks = sorting(order)
             if (np.diff(order[ranks]) == 0).any():
                 ranks = np.lexsort((table["tie"].to_numpy(), order))
             yield table.take(ranks)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.folds import parts
@@ -13,12 +14,12 @@ from beam_pipeline.formats.strings import Array
 from beam_pipeline.transforms.facts import Extent
 from beam_pipeline.transforms.merge import in_order
 
-_CHUNK = 1 << 20  # bytes that are filled, checksummed and written while they are still in the processor's cache
+_CHUNK = 1 << 22  # bytes that are filled, checksummed and written while they are still in the processor's cache
 
 
 def sorted_records(table: pa.Table) -> pa.Table:
-    order = np.argsort(table["order"].to_numpy())
-    return table.take(order[np.argsort(table["part"].to_numpy()[order], kind="stable")])
+    order = strings.sorting(table["order"].to_numpy())
+    return table.take(order[pc.sort_indices(table["part"].take(order)).to_numpy()])
 
 
 def framed_sizes(table: pa.Table) -> Array:

@@ -9,7 +9,7 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from beam_pipeline.formats.strings import Array
+from beam_pipeline.formats.strings import Array, sorting
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.parcels import BATCH, Parcel, Stash, batched
 from beam_pipeline.transforms.streams import each
@@ -29,7 +29,7 @@ class Grouping(Protocol):
 
 
 def by_key(table: pa.Table) -> pa.Table:
-    return table.take(np.argsort(table["key"].to_numpy()))
+    return table.take(sorting(table["key"].to_numpy()))
 
 
 @dataclass(frozen=True)

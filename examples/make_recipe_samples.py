@@ -5,6 +5,7 @@ python examples/make_recipe_samples.py
 
 import itertools
 import random
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -31,16 +32,16 @@ DAYS = ["今天", "明天", "周末"]
 WEATHER = ["晴", "下雨", "多云", "刮大风", "下小雪"]
 
 
-def write(path, lines):
+def write(path: str, lines: Iterable[str]) -> None:
     (HERE / path).parent.mkdir(exist_ok=True)
     (HERE / path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
 
 
-def english(scene):
+def english(scene: tuple[str, ...]) -> str:
     return " ".join(scene) + " ."
 
 
-def main():
+def main() -> None:
     rng = random.Random(7)
     scenes = list(itertools.product(WHO, DOES, WHERE))
     rng.shuffle(scenes)

@@ -35,9 +35,8 @@ class LabelledTexts:
     def read(self, source: ColumnSource, span: Span) -> Iterator[Rows]:
         for batch in read_batches(source, span):
             batch = replace(batch, columns=dict(zip((*self.names, "label"), batch.columns.values(), strict=False)))
-            for place, name in enumerate(self.names, 1):
-                batch = batch.reject(mask(batch.columns[name].is_null()), "bad_row", f"text {place} is missing")
-                batch = batch.with_column(name, batch.columns[name].view(BYTES))
+            for name in self.names:
+                batch = batch.with_column(name, batch.columns[name].fill_null("").view(BYTES))
             if "label" in batch.columns:
                 cells = batch.columns["label"]
                 labels = values.parse_labels(cells, self.label_type, source.decimal_comma)

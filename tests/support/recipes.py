@@ -16,3 +16,13 @@ RECIPES = {
     "cloze": ["cloze", "--input", f"{EXAMPLES}/cloze/gaps.txt", "--vocab", f"{EXAMPLES}/cloze/vocab.txt"],
     "tensors": ["tensors", "--input", f"{EXAMPLES}/tensors/bars.npz"],
 }
+
+
+def tokens(folder, name="vocab.txt"):
+    """A dataset's vocabulary. Only a line feed ends a token."""
+    return (folder / name).read_bytes().decode().split("\n")[:-1]
+
+
+def saved(path, text):
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path

@@ -48,11 +48,12 @@ def _command(flags: argparse.Namespace) -> int:
 
 def _dataset(path: str, head: int, as_json: bool) -> str:
     from beam_pipeline.dataset.reader import open_dataset
-    from beam_pipeline.report.records import first_records, span
+    from beam_pipeline.report.records import first_records, readable, span
     from beam_pipeline.report.tokens import tokens_of
 
     dataset = open_dataset(path)
-    manifest, first = dataset.manifest, first_records(dataset, head)
+    manifest = dataset.manifest
+    first = [readable(record, manifest.features) for record in first_records(dataset, head)]
     count = sum(map(manifest.records, manifest.folds[0].splits.values()))  # once each, even with --layout copies
     built = summary.as_json(manifest, path)
     if as_json:

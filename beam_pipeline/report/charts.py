@@ -12,7 +12,7 @@ from beam_pipeline.report.wording import counted, number, share, value_name
 
 FOLDS_DRAWN = 20
 _BARS = 20
-_NAMED_BARS = 6  # up to this many fit their names beneath them
+_NAMED_BARS = 5  # up to this many fit their names beneath them
 
 
 class Bar(NamedTuple):
@@ -23,15 +23,15 @@ class Bar(NamedTuple):
 
 class Chart(NamedTuple):
     bars: list[Bar]
-    ticks: list[str]  # one for each bar, or the two ends
+    ticks: list[str]  # one for each bar, or spread from end to end
     title: str = ""
     note: str = ""
 
 
-def _chart(names: Sequence[str], counts: Sequence[float], ticks: list[str], title: str = "") -> Chart:
-    most, total = max(counts), sum(counts)
+def _chart(names: Sequence[str], counts: Sequence[float], ends: list[str], title: str) -> Chart:
+    most, total = max(counts) or 1, sum(counts)
     bars = [Bar(f"{name}: {share(n, total)}", 100 * n / most) for name, n in zip(names, counts, strict=True)]
-    return Chart(bars, ticks, title)
+    return Chart(bars, [ends[0], title, ends[1]], title)
 
 
 def _ranges(edges: Sequence[float]) -> list[str]:
@@ -71,23 +71,28 @@ def of_labels(measures: Measures) -> list[Chart]:
     tokens = measures.tokens.get(manifest.label)
     names = _ranges(bins.edges) or [value_name(value, tokens) for value in bins.values]
     names += ["others"] * bool(not bins.edges and whole[-1] + test[-1])
-    panels = [("all" if not sum(test) else "all but test", whole, None)]
+    panels: list[tuple[str, list[int], list[int] | None]] = [("all but test" if sum(test) else "all", whole, None)]
     for index, fold in enumerate(manifest.folds[:FOLDS_DRAWN]):
         panels.append((f"fold {fold.name}, val", labels.of(bins, index, "val"), labels.of(bins, index, "train")))
     panels = [panel for panel in [*panels, ("test", test, None)] if sum(panel[1])]
     top = max((max(each) / sum(each) for panel in panels for each in panel[1:] if each and sum(each)), default=1)
-    ticks = names if len(names) <= _NAMED_BARS else [names[0], names[-1]]
-    ticks = [number(bins.edges[0]), number(bins.edges[-1])] if bins.edges else ticks
+    ends = [number(edge) for edge in bins.edges] or names
+
+    def tally(counts: list[int], at: int) -> str:
+        return f"{counts[at]:,} ({share(counts[at], sum(counts))})"
 
     def chart(title: str, counts: list[int], others: list[int] | None) -> Chart:
         bars = [
             Bar(
-                f"{name}: {counts[at]:,} ({share(counts[at], sum(counts))})",
+                f"{name}: {tally(counts, at)}" + (f", train {tally(others, at)}" if others else ""),
                 100 * counts[at] / sum(counts) / top,
                 100 * others[at] / sum(others) / top if others and sum(others) else None,
             )
             for at, name in enumerate(names)
         ]
+        ticks = [f"{name} ({share(counts[at], sum(counts))})" for at, name in enumerate(names)]
+        if len(names) > _NAMED_BARS:
+            ticks = [ends[0], f"tallest bar {share(max(counts), sum(counts))}", ends[-1]]
         return Chart(bars, ticks, title, counted(sum(counts), "record"))
 
     return [chart(*panel) for panel in panels]

@@ -34,7 +34,7 @@ def row(name: str, feature: Feature, sketch: Sketch, tokens: Tokens | None) -> R
         sketch.filled,
         span(min(sketch.lengths), max(sketch.lengths)),
         f"{distinct:,}" if distinct < DISTINCT else f"≈{min(round(distinct, -2), sketch.values):,}",
-        _summary(sketch, tokens),
+        _summary(feature, sketch, tokens),
         _chart(sketch, tokens),
         _top(feature, sketch, tokens),
     )
@@ -48,13 +48,17 @@ def _type(feature: Feature, sketch: Sketch, tokens: Tokens | None) -> str:
     return "int64 ids" if tokens else feature.type
 
 
-def _summary(sketch: Sketch, tokens: Tokens | None) -> list[str]:
+def _summary(feature: Feature, sketch: Sketch, tokens: Tokens | None) -> list[str]:
     numbers = sketch.numbers
     if tokens:
         lengths = [f"median length {quantiles_of(sketch.lengths, 2)[1]:,}"] if len(sketch.lengths) > 1 else []
-        return [f"vocabulary of {len(tokens.words):,}", *lengths]
+        unknown, words = sketch.unknown(feature, tokens)
+        unknowns = [f"{'≈' * (not sketch.exact)}{share(unknown, words)} unknown"] if unknown else []
+        return [f"vocabulary of {len(tokens.words):,}", *unknowns, *lengths]
     lines = []
-    if numbers.count:
+    if numbers.low == numbers.high:
+        lines.append(f"only {number(numbers.low)}")
+    elif numbers.count:
         middle = [round(each) if isinstance(numbers.low, int) else each for each in numbers.quantiles(4)[1:4]]
         lines += [
             f"{number(numbers.low)} to {number(numbers.high)}",

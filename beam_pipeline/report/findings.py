@@ -9,7 +9,7 @@ from beam_pipeline.report.sketch import Sketch, quantiles_of
 from beam_pipeline.report.wording import counted, listed, number, share, value_name
 
 _LEAKY = 0.1  # of held-out pairs
-_UNEVEN = 1.5  # the largest val against the smallest
+_UNEVEN = 1.5  # the largest val against the smallest, where chance does not explain it
 _SHIFTED = 0.1  # of val's labels would have to change bins to match train's, beyond what chance explains
 _LOPSIDED = 0.95
 _HUB_PAIRS, _HUB_TIMES = 50, 20  # so many pairs, and so many times the median item's
@@ -50,7 +50,7 @@ def _folds(measures: Measures) -> Iterator[Finding]:
     for warning in manifest.warnings:  # empty folds are among them
         yield Finding("folds" if " is empty in fold " in warning else "settings", warning)
     sizes = [size for fold in manifest.folds if (size := manifest.records(fold.splits.get("val", [])))]
-    if sizes and max(sizes) > _UNEVEN * min(sizes):
+    if sizes and max(sizes) > max(_UNEVEN * min(sizes), min(sizes) + 5 * math.sqrt(max(sizes))):
         yield Finding("folds", f"The folds are uneven: val has from {min(sizes):,} to {max(sizes):,} records.")
     if mixed := sum(manifest.records(fold.splits.get("mixed", [])) for fold in manifest.folds):
         part = share(mixed / len(manifest.folds), measures.records)
@@ -121,10 +121,8 @@ def _is_constant(sketch: Sketch, records: int) -> bool:
 def _unknown_tokens(measures: Measures) -> Iterator[Finding]:
     for name, tokens in measures.tokens.items():
         for scope in sorted(measures.profile.records):
-            sketch = measures.profile.sketch(scope, name)
-            top = dict(sketch.top(measures.manifest.features[name], 100))
-            words = sketch.values - top.get(tokens.pad, 0)
-            if tokens.unknown != tokens.pad and (unknown := top.get(tokens.unknown, 0)) > _UNKNOWN * words:
+            unknown, words = measures.profile.sketch(scope, name).unknown(measures.manifest.features[name], tokens)
+            if unknown > _UNKNOWN * words:
                 where = f"{name}{' in test' * (scope == 'test')}"
                 yield Finding("features", f"{share(unknown, words)} of the tokens of {where} are unknown.")
 

@@ -7,6 +7,7 @@ from importlib import resources
 from typing import Any
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
 from beam_pipeline import storage
@@ -65,13 +66,19 @@ def _setting(value: Any) -> str:
 
 def _samples(dataset: Dataset, measures: Measures) -> dict[str, list[str]]:
     """By feature, its value in each of the first records."""
-
-    def shown(name: str, values: list[Any]) -> str:
-        tokens = measures.tokens.get(name)
-        return records.brief([tokens.line(values)] if tokens and values else values, _WIDTH)
-
-    first = records.first_records(dataset, _SAMPLES)
-    return {name: [shown(name, record.get(name, [])) for record in first] for name in measures.sketches()}
+    known = dataset.manifest.features
+    found: dict[str, list[str]] = {name: [] for name in measures.sketches()}
+    for record in records.first_records(dataset, _SAMPLES):
+        readable, context = records.readable(record, known), records.parse(record).context.feature
+        for name, cells in found.items():
+            values = readable.get(name, [])
+            if values and name in measures.tokens:
+                values = [measures.tokens[name].line(values)]
+            elif values and known[name].shape is not None:
+                dtype = np.dtype(known[name].dtype).newbyteorder("<")
+                values = list(np.frombuffer(context[name].bytes_list.value[0], dtype))
+            cells.append(records.brief(values, _WIDTH))
+    return found
 
 
 def _rejected(dataset: Dataset) -> dict[str, list[dict[str, Any]]]:

@@ -78,7 +78,7 @@ def _readable(kind: str | None, values: Sequence[Any], raw: bool = False) -> lis
     return [Binary(len(value)) for value in values] if None in texts else texts  # a few bytes pass for text by luck
 
 
-def first_records(dataset: Dataset, count: int) -> list[dict[str, list[Any]]]:
+def first_records(dataset: Dataset, count: int) -> list[bytes]:
     found: list[bytes] = []
     for entry in (entry for split in dataset.fold(0).splits for entry in dataset.entries(0, split)):
         if len(found) >= count:
@@ -87,7 +87,7 @@ def first_records(dataset: Dataset, count: int) -> list[dict[str, list[Any]]]:
             found += block.records()
             if len(found) >= count:
                 break
-    return [readable(record, dataset.manifest.features) for record in found[:count]]
+    return found[:count]
 
 
 def as_json(value: Any) -> Any:

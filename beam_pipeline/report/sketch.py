@@ -1,6 +1,7 @@
 """One feature's statistics, in memory that does not grow with the records. Each class here adds up with `add`."""
 
 import math
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,11 +14,12 @@ from tfx_bsl import sketches
 from beam_pipeline.dataset.manifest import Feature
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.report.records import as_text
+from beam_pipeline.report.tokens import Tokens
 
 FEW = 64  # up to this many distinct numbers are counted one by one
 DISTINCT = 16_384  # the count of distinct values is exact below this, and within about 1% above
 FREQUENT = 1024
-LONG = 256  # bytes: longer values count as distinct or not, but none of them as frequent
+_LONG = 256  # bytes: the sketch of frequent values keeps only the start and a checksum of a longer one
 _RANK_ERROR = 0.004
 _POINTS = 2000  # of a batch's sorted values, which stand for the rest; the sketch takes a microsecond for each
 _PROBED = 100  # values of a batch that are looked at to tell text from binary
@@ -83,7 +85,7 @@ class Numbers:
 
     def histogram(self, bins: int) -> tuple[Array, Array]:
         """The counts and edges of equally wide bins; past FEW values, the counts follow from the quantiles."""
-        edges = np.linspace(float(self.low), float(self.high), bins + 1)
+        edges = np.linspace(self.low / 2, self.high / 2, bins + 1) * 2  # the whole range may not fit a float
         if self.few is not None:
             return np.histogram(np.array(list(self.few), float), edges, weights=list(self.few.values()))[0], edges
         marks = self.quantiles(1000)
@@ -131,7 +133,8 @@ class Sketch:
         probed = [] if self.binary else values[:_PROBED].to_pylist()
         self.binary = self.binary or sum(as_text(value) is None for value in probed) * 2 > len(probed)
         if not self.binary:
-            self.frequent.AddValues(values.filter(sizes <= LONG))
+            self.frequent.AddValues(values.filter(sizes <= _LONG))
+            self.frequent.AddValues(pa.array(map(_abridged, values.filter(sizes > _LONG).to_pylist()), values.type))
 
     def add(self, other: "Sketch") -> None:
         self.lengths.update(other.lengths)
@@ -165,6 +168,16 @@ class Sketch:
         # A full sketch adds its error to every count, so the smallest count bounds that error.
         floor = 0 if self.exact or not found else 2 * min(count for _, count in found)
         return [(int(value) if feature.type == "int64" else value, n) for value, n in found[:most] if n > floor]
+
+    def unknown(self, feature: Feature, tokens: Tokens) -> tuple[int, int]:
+        """How many tokens are unknown, and of how many. It is 0 for too few to be among the frequent values."""
+        top = dict(self.top(feature, FREQUENT))
+        unknown = top.get(tokens.unknown, 0) if tokens.unknown != tokens.pad else 0
+        return unknown, self.values - top.get(tokens.pad, 0)
+
+
+def _abridged(value: bytes) -> bytes:
+    return f"{value[:_LONG].decode(errors='ignore')}... (crc32 {zlib.crc32(value):08x})".encode()
 
 
 def _tally(values: Array) -> dict[int, int]:

@@ -20,7 +20,7 @@ def share(part: float, whole: float) -> str:
 
 
 def number(value: float) -> str:
-    whole = isinstance(value, int) or 1000 <= abs(value) < 1e15
+    whole = (isinstance(value, int) or abs(value) >= 1000) and abs(value) < 1e12
     return f"{round(value):,}" if whole else f"{value:.4g}"
 
 

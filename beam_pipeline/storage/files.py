@@ -31,12 +31,14 @@ def _backend(scheme: str, _process: int) -> Backend:
     """One client for each process: a forked worker must not share its parent's connections."""
     if scheme == "s3":
         try:
+            from botocore.exceptions import BotoCoreError
+
             from beam_pipeline.storage.s3 import S3
         except ImportError:
             raise UsageError("s3:// paths need boto3. Install it with: pip install boto3") from None
         try:
             return S3()
-        except (*S3.errors, ValueError) as error:
+        except (BotoCoreError, ValueError) as error:
             raise DataError(f"the AWS configuration cannot be used for s3:// paths: {error}") from error
     if scheme == "gs":
         from google.auth.exceptions import GoogleAuthError

@@ -41,6 +41,7 @@ def test_the_files_equal_the_local_ones_and_can_be_used(store, local, workers, t
     assert there == here != []
 
 
+@pytest.mark.parametrize("store", ["gcs"], indirect=True)  # test_publishing.py replaces datasets on both
 def test_overwrite_replaces_the_dataset_and_nothing_else(store):
     job = ["pairs", *SAMPLE, "--output", f"{store.url}/out/"]
     theirs = ["out/notes.txt", "out/run-0123456789abcdef/theirs", "out/run-notes", "outer/manifest.json"]

@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from beam_pipeline.folds import hashing, parts
 from beam_pipeline.folds.parts import Role
+from beam_pipeline.folds.wrong_answers import draw_answers
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import whole
 from beam_pipeline.runners import progress
-from beam_pipeline.text.wrong_answers import draw_answers
 from beam_pipeline.transforms.facts import Facts, summed
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.parcels import Parcel, together

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline.folds.hashing import mix
-from beam_pipeline.text.wrong_answers import draw_answers
+from beam_pipeline.folds.wrong_answers import draw_answers
 
 
 def draw(questions, answers, count):

@@ -34,7 +34,8 @@ def _blocks(chunks: Iterable[Any]) -> Iterator[memoryview]:
     """Page-aligned blocks, all full but the last. Two buffers take turns: one is filled while the other is written."""
     buffer, other = (memoryview(mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE)) for _ in range(2))
     filled = 0
-    for chunk in map(memoryview, chunks):
+    for each in chunks:
+        chunk = memoryview(each)
         while len(chunk):
             count = min(len(chunk), BLOCK - filled)
             buffer[filled : filled + count] = chunk[:count]

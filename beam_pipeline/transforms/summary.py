@@ -82,6 +82,7 @@ def manifest_of(
     stored = sum(file.records for file, part in files.items() if not parts.is_copy(part) or _in_first_fold(part))
     if counts["read"] != counts["written"] + counts["rejected"] + counts["filtered"] or stored != facts.rows.total():
         raise RuntimeError(f"rows went missing on the way: {counts}, and the files hold {stored}")
+    has_more_than_test = contents.split.by != "none" or facts.counts["read"] > facts.counts[parts.Role.TEST.name]
     return Manifest(
         recipe=contents.recipe,
         settings=contents.settings,
@@ -99,7 +100,7 @@ def manifest_of(
         rejected=dict(sorted(facts.rejected.items())),
         test_leakage=leakage.figures(facts.leakage, leakage.TEST, tested) if tested else None,
         mean_label=_mean_label(facts, [part for part in facts.rows if part != parts.TEST]),
-        warnings=[*sorted(facts.warnings), *described.warnings, *_empty_splits(folds)],
+        warnings=[*sorted(facts.warnings), *described.warnings, *(_empty_splits(folds) if has_more_than_test else ())],
         versions={"pairfold": beam_pipeline.__version__, **described.versions},
     )
 

@@ -71,7 +71,6 @@ def test_negatives_from_s3_to_s3_with_no_request_for_each_pair(cluster, job, tmp
         # The endpoint is in no variable here, so it reaches the workers only as an option.
         flags = [*cluster.beam_flags, *store.beam_flags]
         in_process_of_its_own(*store.upload(job), "--output", f"{store.url}/out", *flags)
-        print(f"{store.requests} requests, {store.bytes_served:,} bytes fetched")
         built = store.manifest("out")
         assert store.digests("out") == digests(tmp_path)
         assert built["counts"] == manifest(tmp_path)["counts"]

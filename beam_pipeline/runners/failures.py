@@ -7,7 +7,7 @@ from beam_pipeline.errors import DataError, PairfoldError, UsageError
 
 _STEP = r" \[while running '"
 _OURS = re.compile(rf"beam_pipeline\.errors\.(DataError|UsageError): ((?:(?!\nTraceback ).)*?){_STEP}", re.DOTALL)
-_SYSTEM = re.compile(rf"\[Errno \d+\] ([^\n]*?)(?:{_STEP}|$)", re.MULTILINE)
+_SYSTEM = re.compile(rf"\[Errno \d+\] (?:[^\n]*Detail: \[errno \d+\] )?([^\n]*?)(?:{_STEP}|$)", re.MULTILINE)
 _WRAPPING = re.compile(r"^Pipeline \S+ failed in state \w+: |\b(?:org|java)\.[\w.$]+Exception: ")
 
 

@@ -1,30 +1,15 @@
 """What every recipe's command does once it has its settings."""
 
 import argparse
-import contextlib
-import gc
 import json
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from beam_pipeline.cli import display, summary
+from beam_pipeline.cli.startup import importing_beam
 from beam_pipeline.cli.terminal import printable
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.runners import progress
-
-
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """Importing Beam makes many objects and no garbage: looking through them takes a fifth of its time."""
-    first = "apache_beam" not in sys.modules
-    gc.disable()
-    try:
-        yield
-    finally:
-        if first:
-            gc.freeze()
-        gc.enable()
 
 
 def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], Any]) -> int:
@@ -32,7 +17,7 @@ def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], An
     output = Output(
         flags.output, flags.overwrite, flags.compression, flags.shard_size, flags.layout, flags.max_rejected
     )
-    with _without_collection():
+    with importing_beam(flags):
         from beam_pipeline.recipes.build import build_dataset, rehearse
         from beam_pipeline.runners.launch import Runner
 

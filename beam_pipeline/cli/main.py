@@ -43,13 +43,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> int:
     try:
         parser = _parser()
         flags, others = parser.parse_known_args(arguments)
         if others and not flags.takes_beam_flags:
             parser.error(f"{others[0]} is unknown")
-        flags.beam_flags = others
+        flags.beam_flags, flags.own_process = others, own_process
         return flags.command(flags)
     except PairfoldError as error:
         return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
@@ -79,7 +79,7 @@ def run() -> NoReturn:
             os.environ.setdefault(name, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = main()
+    status = main(own_process=True)
     with contextlib.suppress(BrokenPipeError):
         sys.stdout.flush()
     sys.stderr.flush()

@@ -73,9 +73,7 @@ class _Inflater(io.RawIOBase):
                 raise DataError(f"{self._path}: its {self._name} stream is damaged ({error}). Copy it again.") from None
             self._pending = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
             if exhausted and not data and not self._stream.eof:
-                raise DataError(
-                    f"{self._path}: its {self._name} stream is cut short at byte {self._source.tell():,}."
-                )
+                raise DataError(f"{self._path}: its {self._name} stream is cut short at byte {self._source.tell():,}.")
             buffer[filled : filled + len(data)] = data
             filled += len(data)
         return filled

@@ -94,7 +94,7 @@ def runs(keys: Array) -> Iterator[tuple[int, int, int]]:
 
 
 def sorting(hashes: Array) -> Array:
-    """`np.argsort` for uint64 hashes, several times as fast: it sorts their high bits with the row in the low ones."""
+    """`np.argsort` for uint64 hashes, but faster: it sorts their high bits with the row in the low ones."""
     bits = len(hashes).bit_length()
     order = (np.sort(hashes >> bits << bits | np.arange(len(hashes), dtype=np.uint64)) & (1 << bits) - 1).view(np.int64)
     found = hashes[order]

@@ -6,6 +6,7 @@ launcher, and each runs Beam's embedded worker.
 """
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,7 @@ from apache_beam.runners.portability.fn_api_runner.worker_handlers import (
     EmbeddedWorkerHandler,
     WorkerHandler,
 )
+from apache_beam.runners.worker import statesampler
 
 from beam_pipeline.errors import DataError
 from beam_pipeline.runners import progress
@@ -61,6 +63,8 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_launcher, daemon=True).start()
+    # A bundle ends only when its sampling thread next wakes, which by default is up to 200 ms later.
+    statesampler.StateSampler = functools.partial(statesampler.StateSampler, sampling_period_ms=10)
     stages: dict[str, Any] = {}
     manager = types.SimpleNamespace(_process_bundle_descriptors=stages)
     worker = EmbeddedWorkerHandler(None, _LauncherState(pipe), None, manager)

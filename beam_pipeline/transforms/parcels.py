@@ -13,7 +13,7 @@ import pyarrow as pa
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import BYTES, Array
 
-BATCH = 16 << 20  # bytes of rows that a step works on at once
+BATCH = 8 << 20  # bytes of rows that a step works on at once
 ELEMENT = 4 << 20  # bytes in one element of a cluster's shuffle, unless a single row has more
 _INLINE = 64 << 10  # a smaller table does not get a scratch file
 

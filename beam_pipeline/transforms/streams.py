@@ -53,6 +53,10 @@ class _Route(beam.DoFn):
     def __init__(self, function: Callable[..., Iterable[Any]]) -> None:
         self._function = function
 
+    def __dir__(self) -> list[str]:
+        """Beam reads the signature of every method listed here, many times for each step, to look for state."""
+        return ["process"]
+
     def process(self, element: Any, *arguments: Any) -> Iterator[Any]:
         for result in self._function(element, *arguments):
             if isinstance(result, Facts | Rejected):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from beam_pipeline.cli.main import main
+from tests.support.recipes import RECIPES
 from tests.support.running import SAMPLE, pairfold
 from tests.support.shared import ROOT
 
@@ -46,12 +48,8 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-@pytest.mark.parametrize(
-    "command", ["", *"pairs sequences parallel qa cloze tensors plan verify inspect report".split()]
-)  # noqa: SIM905
+@pytest.mark.parametrize("command", ["", "pairs", *RECIPES, "plan", "verify", "inspect", "report"])
 def test_each_help_has_an_example(command, capsys):
-    from beam_pipeline.cli.main import main
-
     with pytest.raises(SystemExit) as stop:
         main([*command.split(), "--help"])
     assert stop.value.code == 0

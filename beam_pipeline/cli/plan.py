@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from beam_pipeline.cli import pairs
 from beam_pipeline.cli.terminal import printable, table
 from beam_pipeline.errors import DataError
 from beam_pipeline.folds.split import Split
+from beam_pipeline.formats.rows import Rows
 
 
 def add(commands: Any) -> None:
@@ -39,23 +41,28 @@ def _read(flags: argparse.Namespace) -> tuple[pa.Table, int]:
     spec = LabelSpec(
         "--labels", common.text_options(flags, ["labels"])["labels"], flags.label_columns, flags.label_type
     )
-    tables, usable, rejected = [], 0, 0
-    for file in storage.match(flags.labels):
-        source = survey_labels(file, spec, file.size + 1)
+    sources = [survey_labels(file, spec, file.size + 1) for file in storage.match(flags.labels)]
+    for source in sources:
         warnings = list(source.warnings)
         if not flags.separate_ids and suggests_two_tables(source.names):
             warnings.append(
-                f"the columns of {file.path} sound like ids of two tables. If they are, pass --separate-ids."
+                f"the columns of {source.file.path} sound like ids of two tables. If so, pass --separate-ids."
             )
         for warning in warnings:
             print(f"warning: {printable(warning)}", file=sys.stderr)
-        for rows in (rows for span in source.spans for rows in read_labels(source, span)):
-            tables.append(rows.table)
-            usable, rejected = usable + len(rows.table), rejected + len(rows.rejected)
-            check_limit(usable)
+
+    def batches() -> Iterator[Rows]:
+        return (rows for source in sources for span in source.spans for rows in read_labels(source, span))
+
+    usable = rejected = 0
+    for rows in batches():  # counted first, so that too many are refused without being held
+        usable, rejected = usable + len(rows.table), rejected + len(rows.rejected)
+        check_limit(usable)
     if not usable:
         raise DataError(f"there are no usable label rows in the input; {rejected:,} were rejected.")
-    return pa.concat_tables(tables).append_column("role", [np.zeros(usable, np.int8)]), rejected
+    return pa.concat_tables(rows.table for rows in batches()).append_column(
+        "role", [np.zeros(usable, np.int8)]
+    ), rejected
 
 
 def _command(flags: argparse.Namespace) -> int:

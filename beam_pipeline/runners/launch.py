@@ -91,6 +91,8 @@ class Runner:
             else:
                 cluster.submit(build, self.options, self.name, libraries)
         except Exception as error:
+            if str(error).startswith("KeyboardInterrupt"):  # Beam wraps one that arrives within a step
+                raise KeyboardInterrupt from None
             if cause := cause_of(error):
                 raise cause from error
             if self.local:

@@ -201,3 +201,10 @@ def test_an_input_that_changes_during_the_run(tmp_path, monkeypatch, stage):
     monkeypatch.setattr(progress, "report", lambda name, *_: name == stage and os.truncate(items, 1000))
     error = pairfold("pairs", "--items", items, *SAMPLE[2:], "--output", tmp_path / "out", status=1).err
     assert "items.tfrecord changed during the run" in error and not (tmp_path / "out").exists()
+
+
+def test_ctrl_c_within_a_step_of_a_one_process_run(out, old, monkeypatch):
+    monkeypatch.setattr(progress, "report", lambda name, *_: name == "writing" and signal.raise_signal(signal.SIGINT))
+    error = pairfold("pairs", *SAMPLE, "--folds", 2, "--overwrite", "--output", out, status=130).err
+    assert errors(error) == ["error: interrupted."]
+    assert digests(out) == digests(old) and len(runs(out)) == 1

@@ -281,6 +281,7 @@ def test_a_mistake_gets_its_cause_and_no_dataset(tmp_path, items, labels, flags,
 def test_too_many_pairs_for_one_worker_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(assign, "MAX_GATHERED", 100)
     assert "Use --split-by hash" in build(tmp_path, "--split-by", "item", items=ITEMS, labels=ROWS, status=1)
+    assert "more than the 100" in pairfold("plan", "--labels", tmp_path / "labels", status=1).err
 
 
 def test_an_empty_val_gets_a_warning(tmp_path):

@@ -14,6 +14,7 @@ from beam_pipeline.formats.compression import Compression
 from beam_pipeline.formats.rows import TextOptions, rejected_rows
 from beam_pipeline.formats.tables import arrow_types, jsonl, names, values
 from beam_pipeline.formats.tables.batch import BATCH_BYTES, TEXT, Batch, mask
+from beam_pipeline.formats.tables.column_types import JsonTypes, common_type, json_item
 from beam_pipeline.formats.tables.columns import Table
 from beam_pipeline.formats.tables.delimited import Delimited, read_delimited, survey_delimited
 from beam_pipeline.formats.tables.encoding import marked
@@ -81,7 +82,7 @@ def survey_items(file: storage.File, spec: ItemSpec, span_bytes: int) -> ItemSou
     else:
         scan = Scan(file, start, spec.flag, spec.options, span_bytes)
         if is_json_lines(file.path, scan.head):
-            seen = _JsonTypes(file.path, spec.id_field)
+            seen = JsonTypes(file.path, spec.id_field)
             table = jsonl.survey_json(scan, seen.add)
             if seen.id_name is None and table.names:
                 raise _no_id(file.path, table, spec)
@@ -139,54 +140,6 @@ def _id_name(path: str, table: Table, spec: ItemSpec) -> str:
     return table.names[index]
 
 
-def _common(first: str, second: str) -> str | None:
-    """The type that holds the values of both, if there is one."""
-    kinds = {first, second} - {"empty"}
-    return "float" if kinds == {"int", "float"} else None if len(kinds) > 1 else next(iter(kinds), "empty")
-
-
-def _json_item(id_name: str, record: jsonl.Record) -> tuple[str, dict[str, str]]:
-    """A record's id and the types of its other values."""
-    id_ = jsonl.as_text(id_name, record.get(id_name), exact=True).strip(values.SPACES)
-    if not id_:
-        raise jsonl.Unusable(f"it has no {id_name!r}")
-    others = ((name, value) for name, value in record.items() if value is not None and name != id_name)
-    return id_, {name: jsonl.kind_of(name, value) for name, value in others}
-
-
-class _JsonTypes:
-    """The types in a JSON Lines file, gathered while it is surveyed. Rows that will be rejected have no say."""
-
-    def __init__(self, path: str, id_field: str) -> None:
-        self._path, self._id_field = path, id_field
-        self._lines: dict[str, int] = {}
-        self.id_name: str | None = None
-        self.types: dict[str, str] = {}
-
-    def add(self, line: int, record: jsonl.Record) -> None:
-        if self.id_name is None:
-            index = names.find(list(record), self._id_field)
-            if index is None:
-                return
-            self.id_name = list(record)[index]
-        try:
-            _, kinds = _json_item(self.id_name, record)
-        except jsonl.Unusable:
-            return
-        if kinds.items() <= self.types.items():
-            return
-        for name, kind in kinds.items():
-            known = self.types.get(name, "empty")
-            if (common := _common(known, kind)) is None:
-                raise DataError(
-                    f"{self._path}: feature {name!r} is {known} on line {self._lines[name]} and {kind} on line {line}. "
-                    "A feature has one type: write its values alike."
-                )
-            self.types[name] = common
-            if known == "empty":
-                self._lines[name] = line
-
-
 def settle_types(sources: Iterable[ItemSource]) -> dict[str, str]:
     """The type of each column over all the files of one side."""
     seen: dict[str, dict[str, str]] = {}
@@ -197,7 +150,7 @@ def settle_types(sources: Iterable[ItemSource]) -> dict[str, str]:
     for name, paths in sorted(seen.items()):
         settled[name] = "empty"
         for kind in sorted(paths):
-            if (common := _common(settled[name], kind)) is None:
+            if (common := common_type(settled[name], kind)) is None:
                 raise DataError(
                     f"feature {name!r} is {settled[name]} in {paths[settled[name]]} and {kind} in {paths[kind]}. "
                     f"A feature has one type; a CSV or TSV column gets one from --item-types {name}:{settled[name]}."
@@ -230,10 +183,10 @@ def _read_records(source: ItemSource, span: Span) -> Iterator[ItemRows]:
 
 
 def _json_features(source: ItemSource, record: jsonl.Record) -> jsonl.Record:
-    id_, kinds = _json_item(source.id_name, record)
+    id_, kinds = json_item(source.id_name, record)
     if not kinds.items() <= source.types.items():
         for name, kind in kinds.items():
-            if name not in source.types or _common(source.types[name], kind) != source.types[name]:
+            if name not in source.types or common_type(source.types[name], kind) != source.types[name]:
                 raise DataError(f"{source.file.path} changed during the run. Run again when it is complete.")
     return {source.id_name: id_, **{name: record[name] for name in kinds}}
 

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
+
+from beam_pipeline.formats.strings import Array
 
 MAX_SHOWN = 500  # characters of a rejected row that are kept
 
@@ -27,6 +30,11 @@ class Rows:
 
     table: pa.Table
     rejected: pa.Table
+
+    def places(self) -> Array:
+        """Each good row's position in the batch from 0, counting the rejected rows too."""
+        lines = self.table["line"].to_numpy()
+        return np.arange(len(lines)) + np.searchsorted(np.sort(self.rejected["line"].to_numpy()), lines)
 
 
 def rejected_rows(rows: Iterable[tuple[int, str, str, str]] = ()) -> pa.Table:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from beam_pipeline.dataset.manifest import Feature
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.folds import partition, parts
+from beam_pipeline.folds import partition
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.formats.tables import names
 from beam_pipeline.transforms.facts import Facts
-from beam_pipeline.transforms.join import ROW, Joining
+from beam_pipeline.transforms.join import Joining
+from beam_pipeline.transforms.place import row_feature
 from beam_pipeline.transforms.summary import Description
 
 _LABEL_TYPES = {"float": "float", "int": "int64", "text": "bytes"}
@@ -30,8 +31,7 @@ class DescribePairs:
         if label in features:
             raise UsageError(f"--label-name {label} is also the name of an item's feature. Choose another.")
         features[label] = Feature(_LABEL_TYPES[self.label_type], 0 if "unlabelled test" in facts.values else 1)
-        if facts.rows[parts.TEST]:
-            features[ROW] = Feature("int64", 0)
+        features |= row_feature(facts)
         id_names = [facts.samples.get(f"id name {side}", [self.joining.bare_id])[0] for side in (1, 2)]
         return Description(
             features,

@@ -1,6 +1,5 @@
 """Giving each joined pair its part and its place in it."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +23,7 @@ from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.join import Joined
 from beam_pipeline.transforms.labels import probes
 from beam_pipeline.transforms.parcels import Parcel, together
+from beam_pipeline.transforms.place import with_sort_keys
 from beam_pipeline.transforms.shuffle import Buckets, by_key, grouped
 from beam_pipeline.transforms.streams import Aside, Composite, Stream, fork, gathered, merged, step
 
@@ -107,7 +107,7 @@ def _draw(pairs: Pairs, assignment: Assignment, label_type: Any, job: Job, foldi
     )
     if not len(rows) + short:
         warnings.add("no negatives were drawn, since no row of --labels has a label above 0.")
-    yield Facts(Counter(generated=len(rows)), warnings=warnings)
+    yield Facts(warnings=warnings)
     for start in range(0, len(rows), _DRAWN_AT_ONCE):
         these = np.arange(start, min(start + _DRAWN_AT_ONCE, len(rows)))
         drawn = {
@@ -136,13 +136,9 @@ class _Apply:
 
 def _place(parcel: Parcel, job: Job, folding: Folding) -> Iterator[Any]:
     table = parcel.table()
-    part, role, label = table["part"].to_numpy(), table["role"].to_numpy(), whole(table["label"])
+    part, label = table["part"].to_numpy(), whole(table["label"])
     label_bytes = label.fill_null(b"") if label.type == BYTES else strings.fixed(label.fill_null(0).to_numpy())
-    order, tie = hashing.sort_keys(folding.split.seed, whole(table["first"]), whole(table["second"]), label_bytes)
-    order = np.where(role == Role.TEST, table["index"].fill_null(0).to_numpy().astype(np.uint64), order)
-    kept = [name for name in table.column_names if name in ("record", "holes", "label", "part") or "position_" in name]
-    yield table.select(kept).append_column("order", [order]).append_column("tie", [tie])
-    yield Facts(Counter(unsplit=int(((role != Role.MAIN) & (role != Role.DRAWN)).sum())))
+    yield from with_sort_keys(table, folding.split, whole(table["first"]), whole(table["second"]), label_bytes)
 
     second: Array = table["key"].to_numpy()
     second = hashing.mix(second, 0) if folding.separate_ids else second

@@ -70,12 +70,12 @@ def _good_rows(piece: read.Piece, job: Job, notes: list[Any]) -> Iterator[pa.Tab
     """Those of `test` get a column `place`, which counts rejected rows too. Everything else goes to `notes`."""
     seen, role = 0, ROLES[piece.input.role]
     for rows in read_labels(piece.source, piece.span):
-        bad, table = np.sort(rows.rejected["line"].to_numpy()), rows.table
-        notes.extend(reject(job, piece.input.row_ids(rows.rejected["line"].to_numpy()), rows.rejected))
+        bad, table = rows.rejected["line"].to_numpy(), rows.table
+        notes.extend(reject(job, piece.input.row_ids(bad), rows.rejected))
         notes.append(label_facts(table, len(bad), role))
         progress.report("reading labels", len(table) + len(bad), "rows")
         if role == Role.TEST:
-            places = seen + np.arange(len(table)) + np.searchsorted(bad, table["line"].to_numpy())
+            places = seen + rows.places()
             table, seen = table.append_column("place", pa.array(places)), seen + len(table) + len(bad)
         yield table
     notes.append(Facts(warnings=set(piece.source.warnings)))

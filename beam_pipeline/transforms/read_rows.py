@@ -84,7 +84,7 @@ def _read(piece: read.Piece, job: Job, reader: Reader, note: Callable[..., Facts
     yield note(found, source)
     for rows in reader.read(source, piece.span):
         lines, bad = rows.table["line"].to_numpy(), rows.rejected["line"].to_numpy()
-        index = earlier + np.arange(len(lines)) + np.searchsorted(np.sort(bad), lines)
+        index = earlier + rows.places()
         earlier += len(lines) + len(bad)
         yield from reject(job, found.row_ids(bad), rows.rejected)
         yield count_read(len(lines) + len(bad), role)

@@ -64,10 +64,14 @@ def split_rows(facts: Facts) -> int:
 
 
 def manifest_of(
-    job: Job, contents: Contents, facts: Facts, files: dict[DataFile, int], side_files: dict[str, DataFile]
+    job: Job,
+    contents: Contents,
+    facts: Facts,
+    described: Description,
+    files: dict[DataFile, int],
+    side_files: dict[str, DataFile],
 ) -> Manifest:
     """`files` gives each file's part."""
-    described = contents.describe(facts)
     names = contents.split.names(split_rows(facts))
     folds = [_fold(index, name, contents.split, facts, files, described) for index, name in enumerate(names)]
     tested = facts.rows[parts.TEST] if described.has_leakage else 0

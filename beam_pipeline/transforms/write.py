@@ -120,5 +120,5 @@ def _finish(plan: _Plan, job: Job, contents: Contents, written: Iterable[str], r
     side_files = {name: write_file(job.folder, name, [data], data.count(b"\n")) for name, data in texts.items()}
     lines = rejects.rejected_lines(job, facts, [parcel.table() for parcel in rejected])
     side_files[rejects.NAME] = write_file(job.folder, rejects.NAME, lines, facts.rejected.total())
-    publish.stage(job.folder, manifest_of(job, contents, facts, files, side_files))
+    publish.stage(job.folder, manifest_of(job, contents, facts, described, files, side_files))
     return [job.folder]

@@ -1,17 +1,21 @@
 """What every object store must be able to do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Protocol
 
 
 @dataclass(frozen=True)
 class File:
-    """A file as it was when listed. `stamp` changes whenever the content does."""
+    """A file as it was when listed. `stamp` changes whenever the content does.
+
+    `partitions` holds the `key=value` folders between the file and the folder or first wildcard that matched it.
+    """
 
     path: str
     size: int
     stamp: str = ""
+    partitions: tuple[tuple[str, str | None], ...] = field(default=(), compare=False)
 
 
 class Backend(Protocol):

@@ -80,13 +80,24 @@ def stat(path: str) -> File | None:
         return None
     if not modes.S_ISREG(found.st_mode):
         return None
-    return File(path, found.st_size, f"{found.st_ino}:{found.st_mtime_ns}:{found.st_ctime_ns}")
+    return File(path, found.st_size, f"{found.st_ino}:{found.st_mtime_ns}")
+
+
+def is_folder(path: str) -> bool:
+    if is_local(path):
+        return os.path.isdir(path)
+    with _store(path) as store:
+        return any(store.list(join(path, "")))
 
 
 def list_prefix(prefix: str) -> list[File]:
-    """The objects of a store whose URL starts with `prefix`, without folder markers."""
+    """The objects of a store whose URL starts with `prefix`, without those that only stand for folders."""
     with _store(prefix) as store:
-        return [file for file in store.list(prefix) if not file.path.endswith("/")]
+        files = list(store.list(prefix))
+    parents = {file.path.rpartition("/")[0] for file in files}
+    folders = {parent[: slash.start()] for parent in parents for slash in re.finditer("/|$", parent)}
+    marks = ("/", "_$folder$")
+    return [file for file in files if not file.path.endswith(marks) and (file.size or file.path not in folders)]
 
 
 def list_files(folder: str) -> list[File]:

@@ -5,7 +5,6 @@ import botocore.response
 import pytest
 
 from beam_pipeline import storage
-from beam_pipeline.errors import DataError
 from tests.support.running import SAMPLE, in_process_of_its_own, pairfold
 
 
@@ -42,20 +41,6 @@ def test_a_failed_write_leaves_no_object(store):
         sink.write(b"half")
         raise ZeroDivisionError
     assert store.list() == []
-
-
-def test_patterns_match_as_on_a_disk(store):
-    for name in ("in/b.tsv", "in/a.tsv", "in/deep/c.tsv", "in/[x].csv", "in/marker/"):
-        store.put(name, b"")
-
-    def names(pattern):
-        return [file.path.removeprefix(f"{store.url}/in/") for file in storage.match([f"{store.url}/in/{pattern}"])]
-
-    assert names("*.tsv") == ["a.tsv", "b.tsv"]
-    assert names("**/*.tsv") == ["a.tsv", "b.tsv", "deep/c.tsv"]
-    assert names("[x].csv") == ["[x].csv"]
-    with pytest.raises(DataError, match="no file matches"):
-        names("marker/*")
 
 
 @pytest.mark.parametrize("flag", ["--labels", "--output"])

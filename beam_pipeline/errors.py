@@ -9,5 +9,11 @@ class DataError(PairfoldError):
     """Bad data or a failed run: exit status 1."""
 
 
+class JobLost(DataError):
+    """A run that ended while its job may still be running. Its folder is left alone, since the job writes there."""
+
+    job_may_be_running = True
+
+
 class UsageError(PairfoldError):
     """A wrong call: exit status 2."""

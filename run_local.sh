@@ -13,7 +13,9 @@ if [ "${1:-}" = test ]; then
   cd "$root"
   if [ "${1:-}" = --cluster ]; then
     shift
-    exec "$python" -m pytest -m cluster "$@"
+    "$python" scripts/flink/cluster.py fetch >/dev/null
+    "$python" -m tests.support.wheels
+    exec scripts/offline.sh "$python" -m pytest -m cluster "$@"
   fi
   exec "$python" -m pytest -n auto --maxprocesses 4 --dist loadfile "$@"
 fi

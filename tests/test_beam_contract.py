@@ -1,46 +1,92 @@
 """What pairfold uses of Beam beyond its public interface. If one of these fails after an upgrade, start here."""
 
+import argparse
+import ast
 import inspect
 
 import apache_beam as beam
-import numpy as np
-import pyarrow as pa
-from apache_beam.io import tfrecordio
-from apache_beam.portability import python_urns
+from apache_beam.io.filebasedsink import FileBasedSink
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.portability.api import beam_fn_api_pb2 as fn_api
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.runners.worker import data_plane, statesampler
 
-from beam_pipeline.dataset.output import Output
-from beam_pipeline.formats.strings import BYTES
+from beam_pipeline.runners import beam_internals
 from beam_pipeline.runners.local import LocalRunner
-from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.parcels import Parcel, Stash
-from beam_pipeline.transforms.sink import FilePlan, WriteShards
 
 
-def test_write_to_tfrecord_hands_our_sink_one_element_for_each_file(tmp_path):
-    def plan(name, *records):
-        keys = np.arange(len(records), dtype=np.uint64)
-        table = {"part": keys, "order": keys, "tie": keys, "record": pa.array(records, BYTES)}
-        return FilePlan(name, [Parcel(pa.table({**table, "holes": pa.array([b""] * len(records), BYTES)}))], 0)
+def test_use_sink(tmp_path):
+    class Shouting(FileBasedSink):
+        def write_record(self, file, value):
+            file.write(value.upper())
 
-    write = WriteShards(Job(Output(str(tmp_path)), str(tmp_path), Stash(), 1))
-    assert isinstance(write, beam.io.WriteToTFRecord)
+    write = beam.io.WriteToTFRecord(str(tmp_path / "unused"))
+    beam_internals.use_sink(write, Shouting(str(tmp_path / "ours"), beam.coders.BytesCoder()))
     with beam.Pipeline(LocalRunner()) as pipeline:
-        pipeline | beam.Create([plan("b", b"x", b"yy"), plan("a", b"z")]) | write
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
-    with open(tmp_path / "b", "rb") as file:
-        assert list(iter(lambda: tfrecordio._TFRecordUtil.read_record(file), None)) == [b"x", b"yy"]
+        pipeline | beam.Create([b"x"]) | write
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"ours-00000-of-00001": b"X"}
+
+
+def test_file_system_options():
+    before, options = beam_internals.file_system_options(), PipelineOptions([])
+    try:
+        FileSystems.set_options(options)
+        assert beam_internals.file_system_options() is options
+    finally:
+        FileSystems.set_options(before)
+
+
+def test_add_beam_flags():
+    class Parser(argparse.ArgumentParser):
+        add_value_provider_argument = argparse.ArgumentParser.add_argument
+
+    beam_internals.add_beam_flags(parser := Parser(conflict_handler="resolve"))
+    known, unknown = parser.parse_known_args(["--parallelism=3", "--s3_endpoint_url=here", "--nonsense"])
+    assert (known.parallelism, known.s3_endpoint_url, unknown) == (3, "here", ["--nonsense"])
+
+
+def test_receive():
+    channel, data = data_plane.InMemoryDataChannel(), fn_api.Elements.Data(instruction_id="a", data=b"x")
+    beam_internals.receive(channel, [data])
+    assert list(channel.input_elements("a", None)) == [data]
 
 
 def test_the_embedded_worker_is_what_ours_stand_in_for():
-    handler = worker_handlers.EmbeddedWorkerHandler
-    assert worker_handlers.WorkerHandler._registered_environments[python_urns.EMBEDDED_PYTHON] == (handler, None)
-    assert list(inspect.signature(handler).parameters) == [
-        "unused_payload",
-        "state",
-        "provision_info",
-        "worker_manager",
-    ]
+    manager, stage = worker_handlers.WorkerHandlerManager({}, None), fn_api.ProcessBundleDescriptor(id="a")
+    worker = worker_handlers.EmbeddedWorkerHandler(None, None, None, manager)
+    manager.register_process_bundle_descriptor(stage)
+    assert worker.bundle_processor_cache.fns == {"a": stage}
+
+
+def test_end_bundles_promptly(tmp_path, monkeypatch):
+    made = []
+
+    class Sampler(statesampler.StateSampler):
+        def __init__(self, *arguments, sampling_period_ms):
+            made.append(sampling_period_ms)
+            super().__init__(*arguments, sampling_period_ms=sampling_period_ms)
+
+    monkeypatch.setattr(statesampler, "StateSampler", Sampler)
+    beam_internals.end_bundles_promptly()
+    with beam.Pipeline(LocalRunner()) as pipeline:
+        pipeline | beam.Impulse() | beam.Map(len)
+    assert made == [10]
+
+
+def test_run_bundle(tmp_path):
+    def note(_):
+        with open(tmp_path / "runs", "a") as file:
+            file.write("ran ")
+
+    with beam.Pipeline(LocalRunner(), PipelineOptions(["--direct_runner_bundle_repeat=2"])) as pipeline:
+        pipeline | beam.Impulse() | beam.Map(note)
+    assert (tmp_path / "runs").read_text() == "ran ran ran "
+
+
+def test_each_function_above_has_its_test():
+    functions = [node.name for node in ast.parse(inspect.getsource(beam_internals)).body if hasattr(node, "args")]
+    assert [name for name in functions if f"test_{name}" not in globals()] == []
 
 
 def test_the_local_runner_runs_every_branch_once_with_its_side_inputs(tmp_path):

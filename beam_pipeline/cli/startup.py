@@ -1,4 +1,4 @@
-"""Importing Beam in half the time and half the memory."""
+"""Importing less of Beam. On the bundled sample this saves 0.9 s of CPU time (of 3.3 s) and 74 MB (of 249 MB)."""
 
 import argparse
 import contextlib

@@ -7,7 +7,7 @@ import shutil
 import socket
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PortableOptions
@@ -28,11 +28,11 @@ _WORKERS = """a way to start Python workers. Give one of:
 _TRY = "To try Flink on this machine, scripts/flink/cluster.py starts a cluster and prints its flags."
 
 
-def prepare(options: Any) -> None:
+def prepare(options: Any, flags: Sequence[str]) -> None:
     """Beam's defaults are its newest Flink and Docker, which fail late and obscurely on a cluster with neither."""
     flink, portable = options.view_as(FlinkRunnerOptions), options.view_as(PortableOptions)
     # An option that was given its default value cannot be told from an absent one, except in the flags.
-    has_version = any(flag.partition("=")[0] == "--flink_version" for flag in options._flags)
+    has_version = any(flag.partition("=")[0] == "--flink_version" for flag in flags)
     embedded = flink.flink_master in flink_runner.MAGIC_HOST_NAMES and not portable.job_endpoint
     missing = [] if portable.job_endpoint or flink.flink_job_server_jar or has_version else [_SERVER]
     missing += [] if portable.environment_type or embedded else [_WORKERS]

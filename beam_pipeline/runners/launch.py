@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NoReturn
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
@@ -19,7 +19,7 @@ from apache_beam.options.pipeline_options import (
 )
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.runners import cluster, dataflow, flink
+from beam_pipeline.runners import beam_internals, cluster, dataflow, flink
 from beam_pipeline.runners.failures import cause_of, last_words
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.runners.workers import worker_processes
@@ -33,7 +33,7 @@ _UNSUPPORTED = ("streaming", "update", "template_location", "no_wait_until_finis
 
 @dataclass(frozen=True)
 class Runner:
-    options: Any
+    options: PipelineOptions
     name: str  # lower case, without "Runner"; "local" for this machine
     workers: int | None = None
 
@@ -51,7 +51,7 @@ class Runner:
         if name == "dataflow":
             dataflow.prepare(options)
         elif name == "flink":
-            flink.prepare(options)
+            flink.prepare(options, flags)
         if workers is not None and workers < 1:
             raise UsageError(f"--workers {workers} is out of range. Give 1 or more.")
         options.view_as(SetupOptions).save_main_session = False  # workers import the package instead
@@ -100,31 +100,31 @@ class Runner:
             raise DataError(f"the job failed on {self.name}, and nothing was written: {last_words(error)}") from error
 
     def _run_here(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
-        # By name, because Beam's DirectRunner first tries to download Prism.
-        direct = self.options.view_as(DirectOptions)
-        direct.direct_num_workers, direct.direct_running_mode = workers, "in_memory"
-        self.options.view_as(StandardOptions).runner = None
+        self.options.view_as(StandardOptions).runner = None  # Beam's DirectRunner would first try to download Prism
+        self.options.view_as(DirectOptions).direct_running_mode = "in_memory"
         with worker_processes(workers) if workers > 1 else contextlib.nullcontext():
-            pipeline = beam.Pipeline(LocalRunner(), self.options)
+            pipeline = beam.Pipeline(LocalRunner(workers), self.options)
             shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it
             build(pipeline)
             # Pipeline.run would first serialize and parse the whole graph, only to test that it can.
             pipeline.runner.run_pipeline(pipeline, self.options)
 
 
-def _parse(flags: Sequence[str]) -> Any:
-    class Parser(argparse.ArgumentParser):
-        def error(self, message: str) -> Any:
-            raise UsageError(message)
+class _Parser(argparse.ArgumentParser):
+    add_value_provider_argument = argparse.ArgumentParser.add_argument
 
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def _parse(flags: Sequence[str]) -> PipelineOptions:
     # Beam's own flag needs a value, and takes any text for true.
     dry = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     dry.add_argument("--dry-run", "--dry_run", nargs="?", const="true", default="false")
     found, flags = dry.parse_known_args(flags)
-    parser = Parser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
-    for view in PipelineOptions.__subclasses__() if flags else ():
-        parser.add_value_provider_argument = parser.add_argument  # type: ignore[attr-defined]
-        view._add_argparse_args(parser)
+    parser = _Parser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
+    if flags:
+        beam_internals.add_beam_flags(parser)
     if unknown := parser.parse_known_args(flags)[1]:
         raise UsageError(f"neither pairfold nor Beam knows {unknown[0]}. See --help; put a pattern in quotes.")
     options = PipelineOptions(list(flags))
@@ -132,7 +132,7 @@ def _parse(flags: Sequence[str]) -> Any:
     return options
 
 
-def _check_supported(options: Any, name: str) -> None:
+def _check_supported(options: PipelineOptions, name: str) -> None:
     given = options.get_all_options(drop_default=True)
     for flag in filter(given.get, _UNSUPPORTED):
         raise UsageError(f"--{flag} cannot be used: pairfold waits for a batch job and then publishes it. Drop it.")

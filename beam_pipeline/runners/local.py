@@ -1,38 +1,37 @@
 """Beam's offline engine, FnApiRunner, running each stage once, after all that it reads has been written.
 
-Its own scheduler serves streams too, and on a graph with several side inputs and Flattens it can stop with stages still
-waiting for a watermark. Nor can the order of the stages that it lists be relied on: it varies from run to run, and may
-put a side input's reader before its writer.
+Beam's own scheduler serves streams too, and orders stages by watermarks. Our graphs run under it, but one more side
+input or Flatten can leave its stages waiting for each other. A batch job needs only a topological order.
 """
 
 import graphlib
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from apache_beam.runners.portability.fn_api_runner import execution, translations
-from apache_beam.runners.portability.fn_api_runner.fn_runner import FnApiRunner, RunnerResult
-from apache_beam.runners.portability.fn_api_runner.worker_handlers import WorkerHandlerManager
+from apache_beam.runners.portability.fn_api_runner import execution, fn_runner, translations, worker_handlers
 from apache_beam.runners.runner import PipelineState
 from apache_beam.runners.worker.bundle_processor import DATA_INPUT_URN, DATA_OUTPUT_URN
+
+from beam_pipeline.runners.beam_internals import run_bundle
 
 
 class _Task(NamedTuple):
     """A stage and its buffers, each by the transform that uses it."""
 
-    stage: Any
+    stage: translations.Stage
     reads: dict[str, bytes]
     writes: dict[str, bytes]
-    sides: dict[tuple[str, str], tuple[bytes, Any]]
+    sides: translations.DataSideInput
 
     @property
     def needs(self) -> list[bytes]:
         return [*self.reads.values(), *(buffer for buffer, _ in self.sides.values())]
 
 
-def _in_order(stages: list[Any], sides_by_writer: dict[str, Any]) -> list[_Task]:
-    sides = {use: found for each in sides_by_writer.values() for use, found in each.items()}
+def _in_order(context: execution.FnApiRunnerExecutionContext) -> list[_Task]:
+    sides = {use: found for each in context.side_input_descriptors_by_stage.values() for use, found in each.items()}
     tasks = []
-    for stage in sorted(stages, key=lambda each: sorted(step.unique_name for step in each.transforms)):
+    for stage in sorted(context.stages.values(), key=lambda each: sorted(step.unique_name for step in each.transforms)):
         names = {step.unique_name for step in stage.transforms}
         reads, writes = (
             {step.unique_name: step.spec.payload for step in stage.transforms if step.spec.urn == urn}
@@ -46,36 +45,34 @@ def _in_order(stages: list[Any], sides_by_writer: dict[str, Any]) -> list[_Task]
     return [tasks[index] for index in graphlib.TopologicalSorter(earlier).static_order()]
 
 
-class LocalRunner(FnApiRunner):
-    def run_stages(self, stage_context: Any, stages: list[Any]) -> Any:
-        workers = WorkerHandlerManager(stage_context.components.environments, self._provision_info)
-        context = execution.FnApiRunnerExecutionContext(
-            stages,
-            workers,
-            stage_context.components,
-            stage_context.safe_coders,
-            stage_context.data_channel_coders,
-            self._num_workers,
+class LocalRunner(fn_runner.FnApiRunner):
+    def __init__(self, workers: int = 1) -> None:
+        super().__init__()
+        self.workers = workers
+
+    def run_stages(self, graph: translations.TransformContext, stages: list) -> fn_runner.RunnerResult:
+        handlers = worker_handlers.WorkerHandlerManager(
+            graph.components.environments, fn_runner.ExtendedProvisionInfo()
         )
-        tasks = _in_order(stages, context.side_input_descriptors_by_stage)
+        context = execution.FnApiRunnerExecutionContext(
+            stages, handlers, graph.components, graph.safe_coders, graph.data_channel_coders, self.workers
+        )
+        tasks = _in_order(context)
         readers = Counter(buffer for task in tasks for buffer in task.needs)
         try:
             context.setup()
             for task in tasks:
-                self._run_task(context, task)
+                if set(task.reads.values()) & {translations.IMPULSE_BUFFER, *context.pcoll_buffers}:
+                    self._run_task(context, task)
                 for buffer in task.needs:
                     readers[buffer] -= 1
                     if not readers[buffer]:
                         context.pcoll_buffers.pop(buffer, None)
         finally:
-            workers.close_all()
-        return RunnerResult(PipelineState.DONE, {})
+            handlers.close_all()
+        return fn_runner.RunnerResult(PipelineState.DONE, {})
 
-    def _run_task(self, context: Any, task: _Task) -> None:
-        if not any(
-            each == translations.IMPULSE_BUFFER or each in context.pcoll_buffers for each in task.reads.values()
-        ):
-            return  # nothing reached it
+    def _run_task(self, context: execution.FnApiRunnerExecutionContext, task: _Task) -> None:
         context.commit_side_inputs_to_state(task.sides)
         bundle = context.bundle_manager_for(task.stage)
         context.worker_handler_manager.register_process_bundle_descriptor(bundle.process_bundle_descriptor)
@@ -84,6 +81,4 @@ class LocalRunner(FnApiRunner):
             inputs[name] = context.pcoll_buffers.get(buffer) or execution.ListBuffer(bundle.get_input_coder_impl(name))
             if buffer == translations.IMPULSE_BUFFER:
                 inputs[name].append(execution.ENCODED_IMPULSE_VALUE)
-        manager = self._get_bundle_manager(bundle)
-        self._run_bundle_multiple_times_for_testing(context, manager, inputs, bundle.stage_data_outputs, {}, {})
-        manager.process_bundle(inputs, bundle.stage_data_outputs, {}, {})
+        run_bundle(self, bundle, inputs)

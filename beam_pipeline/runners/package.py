@@ -12,20 +12,12 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 import beam_pipeline
 
-# Beam is left out: a worker has it before it installs anything.
-REQUIRED = (
-    "charset-normalizer",
-    "google-crc32c",
-    "mmh3",
-    "numpy",
-    "orjson",
-    "pyarrow",
-    "pymetis",
-    "tensorflow-metadata",
-    "tokenizers",
-)
+# A worker has Beam and protobuf before it installs anything. The others serve loading, the report and the terminal.
+_LEFT_OUT = {"apache-beam", "protobuf", "tensorflow", "tfx-bsl", "jinja2", "rich"}
 _WHEEL = "Wheel-Version: 1.0\nGenerator: pairfold\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -42,7 +34,9 @@ def write_wheel(folder: str, extra: tuple[str, ...] = ()) -> str:
     files = {path.relative_to(source.parent).as_posix(): path.read_bytes() for path in shipped}
     about = f"pairfold-{release}.dist-info"
     fields = ["Metadata-Version: 2.1", "Name: pairfold", f"Version: {release}"]
-    fields += [f"Requires-Dist: {_pinned(name)}" for name in (*REQUIRED, *extra)]
+    declared = map(Requirement, importlib.metadata.requires("pairfold") or ())
+    needed = {each.name for each in declared if not each.marker or each.marker.evaluate({"extra": ""})} - _LEFT_OUT
+    fields += [f"Requires-Dist: {_pinned(name)}" for name in sorted(needed.union(extra))]
     files |= {f"{about}/METADATA": "\n".join([*fields, ""]).encode(), f"{about}/WHEEL": _WHEEL.encode()}
     record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
     files[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()

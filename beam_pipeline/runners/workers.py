@@ -6,37 +6,27 @@ launcher, and each runs Beam's embedded worker.
 """
 
 import contextlib
-import functools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import traceback
-import types
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
 from apache_beam.portability import python_urns
 from apache_beam.portability.api import beam_fn_api_pb2 as fn_api
-from apache_beam.runners.portability.fn_api_runner.worker_handlers import (
-    ControlFuture,
-    EmbeddedWorkerHandler,
-    WorkerHandler,
-)
-from apache_beam.runners.worker import statesampler
+from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.runners.worker.data_plane import InMemoryDataChannel
 
 from beam_pipeline.errors import DataError
-from beam_pipeline.runners import progress
+from beam_pipeline.runners import beam_internals, progress
 
 
-def _take_data(channel: Any, instruction: str) -> bytes:
+def _take_data(channel: InMemoryDataChannel, instruction: str) -> bytes:
     return fn_api.Elements(data=channel.input_elements(instruction, None)).SerializeToString()
-
-
-def _give_data(channel: Any, serialized: bytes) -> None:
-    channel._inputs.extend(fn_api.Elements.FromString(serialized).data)
 
 
 class _LauncherState:
@@ -48,7 +38,7 @@ class _LauncherState:
     def process_instruction_id(self, _: str) -> contextlib.nullcontext[None]:
         return contextlib.nullcontext()
 
-    def get_raw(self, key: Any, token: bytes | None = None) -> tuple[bytes, bytes | None]:
+    def get_raw(self, key: fn_api.StateKey, token: bytes | None = None) -> tuple[bytes, bytes | None]:
         self._pipe.send(("state", key.SerializeToString(), token))
         return self._pipe.recv()
 
@@ -56,25 +46,22 @@ class _LauncherState:
 def _end_with_launcher() -> None:
     if launcher := multiprocessing.parent_process():
         launcher.join()
-        os._exit(1)
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_launcher, daemon=True).start()
-    # A bundle ends only when its sampling thread next wakes, which by default is up to 200 ms later.
-    statesampler.StateSampler = functools.partial(statesampler.StateSampler, sampling_period_ms=10)
-    stages: dict[str, Any] = {}
-    manager = types.SimpleNamespace(_process_bundle_descriptors=stages)
-    worker = EmbeddedWorkerHandler(None, _LauncherState(pipe), None, manager)
+    beam_internals.end_bundles_promptly()
+    manager = worker_handlers.WorkerHandlerManager({}, None)
+    worker = worker_handlers.EmbeddedWorkerHandler(None, _LauncherState(pipe), None, manager)
     with progress.listening(lambda *news: pipe.send(("progress", *news))), contextlib.suppress(EOFError):
         while True:
             instruction, description, data = pipe.recv()
             request = fn_api.InstructionRequest.FromString(instruction)
-            stage = fn_api.ProcessBundleDescriptor.FromString(description)
-            stages[stage.id] = stage
-            _give_data(worker.data_conn.inverse(), data)
+            manager.register_process_bundle_descriptor(fn_api.ProcessBundleDescriptor.FromString(description))
+            beam_internals.receive(worker.data_conn.inverse(), fn_api.Elements.FromString(data).data)
             try:
                 response = worker.push(request).get()
             except Exception:
@@ -112,27 +99,26 @@ class _Pool:
             process.join()
 
 
-class _Handler(EmbeddedWorkerHandler):
+class _Handler(worker_handlers.EmbeddedWorkerHandler):
     """The launcher's end of one worker."""
 
-    def __init__(self, pool: _Pool, payload: None, state: Any, provision: Any, manager: Any) -> None:
-        super().__init__(payload, state, provision, manager)
-        self._pool, self._stages = pool, manager._process_bundle_descriptors
-        self._process, self._pipe = pool.idle.pop()
+    def __init__(self, pool: _Pool, *arguments: object) -> None:
+        super().__init__(*arguments)
+        self._pool, (self._process, self._pipe) = pool, pool.idle.pop()
 
-    def push(self, request: Any) -> Any:
+    def push(self, request: fn_api.InstructionRequest) -> worker_handlers.ControlFuture:
         if not request.HasField("process_bundle"):
             return super().push(request)
         try:
-            return ControlFuture(request.instruction_id, self._run(request))
+            return worker_handlers.ControlFuture(request.instruction_id, self._run(request))
         except (EOFError, ConnectionError):
             self._process.join(1)
             code = self._process.exitcode
             how = f"was killed by signal {-code}" if code and code < 0 else f"ended with status {code}"
             raise self._pool.fail(DataError(f"a worker {how}. If memory ran out, pass fewer --workers.")) from None
 
-    def _run(self, request: Any) -> Any:
-        stage = self._stages[request.process_bundle.process_bundle_descriptor_id]
+    def _run(self, request: fn_api.InstructionRequest) -> fn_api.InstructionResponse:
+        stage = self.bundle_processor_cache.fns[request.process_bundle.process_bundle_descriptor_id]
         data = _take_data(self.data_conn.inverse(), request.instruction_id)
         self._pipe.send((request.SerializeToString(), stage.SerializeToString(), data))
         while True:
@@ -144,7 +130,7 @@ class _Handler(EmbeddedWorkerHandler):
                 case "failed", text:
                     raise self._pool.fail(RuntimeError(text))
                 case "done", response, data:
-                    _give_data(self.data_conn, data)
+                    beam_internals.receive(self.data_conn, fn_api.Elements.FromString(data).data)
                     return fn_api.InstructionResponse.FromString(response)
 
 
@@ -152,11 +138,10 @@ class _Handler(EmbeddedWorkerHandler):
 def worker_processes(count: int) -> Iterator[None]:
     """Within the block, one FnApiRunner run uses these. Enter it before starting any thread: it forks."""
     pool = _Pool(count)
-    handlers, urn = WorkerHandler._registered_environments, python_urns.EMBEDDED_PYTHON
-    original = handlers[urn]
-    handlers[urn] = (lambda *arguments: _Handler(pool, *arguments), None)
+    register = worker_handlers.WorkerHandler.register_environment(python_urns.EMBEDDED_PYTHON, None)
+    register(lambda *arguments: _Handler(pool, *arguments))
     try:
         yield
     finally:
-        handlers[urn] = original
+        register(worker_handlers.EmbeddedWorkerHandler)
         pool.stop()

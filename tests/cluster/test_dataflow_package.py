@@ -6,10 +6,9 @@ import sys
 import zipfile
 from pathlib import Path
 
-import apache_beam as beam
 import pytest
 
-from tests.support import dataflow, loopback, making, stores, videos
+from tests.support import dataflow, making, stores, videos, wheels
 from tests.support.running import digests, in_process_of_its_own, manifest, pairfold
 
 pytestmark = pytest.mark.cluster
@@ -21,11 +20,10 @@ class Container:
     def __init__(self, folder, store):
         self.folder, self.store, self.python, self.wheel = folder, store, folder / "venv/bin/python", None
         subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-        self.install(f"apache-beam[gcp]=={beam.__version__}")
+        self.install(wheels.BEAM)
 
     def install(self, requirement):
-        with loopback.package_index_allowed():
-            done = self.run("-m", "pip", "install", "--no-compile", requirement)
+        done = self.run("-m", "pip", "install", "--no-compile", "--no-index", "-f", wheels.FOLDER, requirement)
         assert done.returncode == 0, done.stderr
 
     def run(self, *arguments):

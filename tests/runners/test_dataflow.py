@@ -150,7 +150,7 @@ def test_workers_get_boto3_only_for_s3():
     assert "boto3" not in package.libraries_for({"items": ["gs://a/b"], "output": ["gs://a/c"]})
 
 
-def test_the_package_asks_for_every_library_that_a_build_imports():
+def test_the_package_asks_for_every_library_that_a_build_imports(tmp_path):
     imported = set()
     for path in (ROOT / "beam_pipeline").rglob("*.py"):
         if path.relative_to(ROOT).parts[1] not in ("cli", "report", "loading"):
@@ -158,6 +158,12 @@ def test_the_package_asks_for_every_library_that_a_build_imports():
                 if isinstance(node, ast.Import | ast.ImportFrom):
                     names = [node.module] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
                     imported.update(name.partition(".")[0] for name in names)
-    with_beam, optional = {"apache_beam", "google", "requests"}, {"boto3", "botocore", "spacy"}
+    with_beam, optional = {"apache_beam", "google", "grpc", "packaging", "requests"}, {"boto3", "botocore", "spacy"}
     others = imported - sys.stdlib_module_names - with_beam - optional - {"beam_pipeline"}
-    assert set(map(canonicalize_name, others)) <= set(package.REQUIRED)
+    providers = importlib.metadata.packages_distributions()
+    with zipfile.ZipFile(package.write_wheel(tmp_path)) as wheel:
+        (about,) = (wheel.read(each) for each in wheel.namelist() if each.endswith("/METADATA"))
+    asked = {
+        canonicalize_name(each.split("==")[0]) for each in email.message_from_bytes(about).get_all("Requires-Dist")
+    }
+    assert [name for name in others if not asked & set(map(canonicalize_name, providers[name]))] == []

@@ -1,6 +1,5 @@
 """Item files of any format, as serialized tf.Examples."""
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,19 +11,16 @@ from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.formats import encode, strings, tfrecord
 from beam_pipeline.formats.compression import Compression
 from beam_pipeline.formats.rows import TextOptions, rejected_rows
-from beam_pipeline.formats.tables import arrow_types, jsonl, names, values
-from beam_pipeline.formats.tables.batch import BATCH_BYTES, TEXT, Batch, mask
-from beam_pipeline.formats.tables.column_types import JsonTypes, common_type, json_item
-from beam_pipeline.formats.tables.columns import Table
-from beam_pipeline.formats.tables.delimited import Delimited, read_delimited, survey_delimited
+from beam_pipeline.formats.tables import arrow_types, names, values
+from beam_pipeline.formats.tables.batch import BATCH_BYTES, TEXT, Batch
+from beam_pipeline.formats.tables.column_types import JsonTypes
+from beam_pipeline.formats.tables.delimited import Delimited
 from beam_pipeline.formats.tables.encoding import marked
 from beam_pipeline.formats.tables.header import Expected
-from beam_pipeline.formats.tables.kinds import is_json_lines, sniff
-from beam_pipeline.formats.tables.parquet import Parquet, read_parquet, survey_parquet
-from beam_pipeline.formats.tables.scan import Scan
-from beam_pipeline.formats.tables.text import Span
-
-_PACKING = 3  # a guess at how much gzip shrinks records
+from beam_pipeline.formats.tables.jsonl import JsonLines, common_type
+from beam_pipeline.formats.tables.kinds import sniff
+from beam_pipeline.formats.tables.survey import survey_table
+from beam_pipeline.formats.tables.table import Span, Table, Wanted
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,6 @@ class ItemSource:
     file: storage.File
     spans: tuple[Span, ...]
     id_name: str
-    size: int
     types: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     table: Table | None = None
@@ -69,36 +64,27 @@ def survey_items(file: storage.File, spec: ItemSpec, span_bytes: int) -> ItemSou
         values.check_type(kind, "--item-types")
     start = sniff(file)
     if not start.head:
-        return ItemSource(file, (Span(),), spec.id_field, 0, compression=start.compression)
+        return ItemSource(file, (Span(),), spec.id_field, compression=start.compression)
     # One or two bytes are no table, and what is left of a record's length can look like a blank line or a comment.
     stub = len(start.head) < 3 and (start.head not in (b"\n", b"\r\n") or "tfr" in file.path.rpartition("/")[2])
     if start.kind == "tfrecord" or (stub and not marked(start.head)):
         return _survey_records(file, spec, start.compression, span_bytes)
-    table: Table
-    if start.kind == "parquet":
-        table = survey_parquet(file, span_bytes)
-        columns = zip(table.names, table.types, strict=True)
-        types = {name: arrow_types.kind_of(file.path, name, kind, lists=True) for name, kind in columns}
-    else:
-        scan = Scan(file, start, spec.flag, spec.options, span_bytes)
-        if is_json_lines(file.path, scan.head):
-            seen = JsonTypes(file.path, spec.id_field)
-            table = jsonl.survey_json(scan, seen.add)
-            if seen.id_name is None and table.names:
-                raise _no_id(file.path, table, spec)
-            return _source(file, table, spec.id_field if seen.id_name is None else seen.id_name, seen.types)
-        table = survey_delimited(scan, spec.options, Expected((spec.id_field,)))
-        names.check_distinct(file.path, table.names)
-        types = dict.fromkeys(table.names, "text")
-        for name, kind in spec.types:
-            if (index := names.find(table.names, name)) is not None:
-                types[table.names[index]] = kind
-    return _source(file, table, _id_name(file.path, table, spec), types)
-
-
-def _source(file: storage.File, table: Table, id_name: str, types: dict[str, str]) -> ItemSource:
-    types = {**types, id_name: "text"} if table.names else {}
-    return ItemSource(file, table.spans, id_name, table.size, types, table.warnings, table)
+    seen = JsonTypes(file.path, spec.id_field)
+    table = survey_table(file, start, spec.flag, spec.options, span_bytes, Expected((spec.id_field,)), seen.add)
+    if not table.names:
+        return ItemSource(file, table.spans, spec.id_field, warnings=table.warnings, table=table)
+    names.check_distinct(file.path, table.names)
+    index = names.find(table.names, spec.id_field)
+    id_name = seen.id_name if isinstance(table, JsonLines) or index is None else table.names[index]
+    if id_name is None:
+        raise _no_id(file.path, table, spec)
+    types = seen.types
+    if isinstance(table, Delimited):
+        given = {names.find(table.names, name): kind for name, kind in spec.types}
+        types = {name: given.get(index, "text") for index, name in enumerate(table.names)}
+    for name, kind in zip(table.names, table.types, strict=False):
+        types[name] = arrow_types.kind_of(file.path, name, kind, lists=name != id_name)
+    return ItemSource(file, table.spans, id_name, {**types, id_name: "text"}, table.warnings, table)
 
 
 def _id_flag(spec: ItemSpec) -> str:
@@ -112,9 +98,9 @@ def _survey_records(file: storage.File, spec: ItemSpec, compression: Compression
             "no order. Give the feature's name; `pairfold inspect` lists them."
         )
     if compression != "none":
-        return ItemSource(file, (Span(),), spec.id_field, file.size * _PACKING, compression=compression)
+        return ItemSource(file, (Span(),), spec.id_field, compression=compression)
     spans = tuple(Span(start, stop) for start, stop in tfrecord.find_spans(file, span_bytes))
-    return ItemSource(file, spans, spec.id_field, file.size)
+    return ItemSource(file, spans, spec.id_field)
 
 
 def _no_id(path: str, table: Table, spec: ItemSpec) -> DataError:
@@ -127,17 +113,6 @@ def _no_id(path: str, table: Table, spec: ItemSpec) -> DataError:
     if isinstance(table, Delimited) and len(table.names) == 1:
         fix += f" If it has more columns, pass {names.option(spec.flag, 'delimiter', 'SIGN')}."
     return DataError(f"{path} has no column {spec.id_field!r}. {fix}")
-
-
-def _id_name(path: str, table: Table, spec: ItemSpec) -> str:
-    if not table.names:
-        return spec.id_field
-    index = names.find(table.names, spec.id_field)
-    if index is None:
-        raise _no_id(path, table, spec)
-    if isinstance(table, Parquet):
-        arrow_types.kind_of(path, table.names[index], table.types[index], lists=False)
-    return table.names[index]
 
 
 def settle_types(sources: Iterable[ItemSource]) -> dict[str, str]:
@@ -160,70 +135,26 @@ def settle_types(sources: Iterable[ItemSource]) -> dict[str, str]:
 
 
 def read_items(source: ItemSource, span: Span, types: Mapping[str, str]) -> Iterator[ItemRows]:
-    table = source.table
-    if table is None:
-        yield from _read_records(source, span)
+    if (table := source.table) is None:
+        line = 1
+        for block in tfrecord.read_blocks(source.file, source.compression, span.start, span.stop):
+            yield ItemRows(block, np.arange(line, line + len(block)), rejected_rows(), source.compression == "none")
+            line += len(block)
         return
-    kinds = {name: types.get(name, kind) for name, kind in source.types.items() if name != source.id_name}
-    if isinstance(table, Delimited):
-        batches = _delimited_items(source, table, span, kinds)
-    elif isinstance(table, Parquet):
-        batches = _parquet_items(source, table, span, kinds)
-    else:
-        batches = jsonl.read_json(table, span, functools.partial(_json_features, source), kinds, "bad_item")
-    for batch in batches:
+    id_name, columns = source.id_name, {name: at for at, name in enumerate(table.names) if name in source.types}
+    kinds = {name: types.get(name, kind) for name, kind in source.types.items() if name != id_name}
+    for batch in table.read(span, Wanted(columns, "bad_item", kinds, frozenset([id_name]))):
+        if columns:
+            batch = arrow_types.as_text(batch, id_name, True, "bad_item")
+            ids = values.trim(batch.columns[id_name])
+            batch = batch.with_column(id_name, ids).reject(
+                values.is_empty(ids), "bad_item", f"its {id_name!r} is empty"
+            )
+        for name in [name for name in kinds if name in batch.columns]:
+            if isinstance(table, Delimited) and source.types[name] != "text":
+                batch = arrow_types.as_numbers(batch, name, source.types[name], columns[name] in table.decimal_commas)
+            batch = arrow_types.as_feature(batch, name, kinds[name])
         yield from _encoded(batch)
-
-
-def _read_records(source: ItemSource, span: Span) -> Iterator[ItemRows]:
-    line = 1
-    for block in tfrecord.read_blocks(source.file, source.compression, span.start, span.stop):
-        yield ItemRows(block, np.arange(line, line + len(block)), rejected_rows(), source.compression == "none")
-        line += len(block)
-
-
-def _json_features(source: ItemSource, record: jsonl.Record) -> jsonl.Record:
-    id_, kinds = json_item(source.id_name, record)
-    if not kinds.items() <= source.types.items():
-        for name, kind in kinds.items():
-            if name not in source.types or common_type(source.types[name], kind) != source.types[name]:
-                raise DataError(f"{source.file.path} changed during the run. Run again when it is complete.")
-    return {source.id_name: id_, **{name: record[name] for name in kinds}}
-
-
-def _with_ids(batch: Batch, name: str) -> Batch:
-    ids = values.trim(batch.columns[name])
-    return batch.with_column(name, ids).reject(values.is_empty(ids), "bad_item", f"its {name!r} is empty")
-
-
-def _delimited_items(source: ItemSource, table: Delimited, span: Span, kinds: Mapping[str, str]) -> Iterator[Batch]:
-    for batch in read_delimited(table, span, {name: index for index, name in enumerate(table.names)}, "bad_item"):
-        if table.names:
-            batch = _with_ids(batch, source.id_name)
-        for name, kind in kinds.items():
-            if (own := source.types[name]) != "text":
-                cells = values.trim(batch.columns[name])
-                numbers = values.parse_numbers(
-                    cells, own, table.names.index(name) in table.decimal_commas, finite=False
-                )
-                bad = mask(numbers.is_null()) & ~values.is_empty(cells)
-                batch = batch.with_column(name, numbers).reject(
-                    bad, "bad_item", functools.partial(_why, name, own), cells
-                )
-                batch = arrow_types.as_feature(batch, name, kind)
-        yield batch
-
-
-def _why(name: str, kind: str, cell: str) -> str:
-    return f"{name}: {values.explain(cell, kind)}"
-
-
-def _parquet_items(source: ItemSource, table: Parquet, span: Span, kinds: Mapping[str, str]) -> Iterator[Batch]:
-    for batch in read_parquet(table, span, table.names):
-        batch = _with_ids(arrow_types.as_text(batch, source.id_name, True, "bad_item"), source.id_name)
-        for name, kind in kinds.items():
-            batch = arrow_types.as_feature(batch, name, kind)
-        yield batch
 
 
 def _weights(columns: Sequence[pa.Array]) -> strings.Array:
@@ -239,7 +170,7 @@ def _weights(columns: Sequence[pa.Array]) -> strings.Array:
 
 def _encoded(batch: Batch) -> Iterator[ItemRows]:
     """In pieces, since names repeat in every record: a table of short cells grows many times over."""
-    rejected = batch.rejected()
+    rejected = rejected_rows(sorted(batch.faults))
     if not len(batch.lines):
         yield ItemRows(tfrecord.Block.of(pa.array([], strings.BYTES)), batch.lines, rejected, False)
         return

@@ -1,19 +1,21 @@
-"""Label files: rows of two ids and perhaps a label."""
+"""Label files: rows of ids and perhaps a label."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats.rows import Rows, TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.formats.tables import values
-from beam_pipeline.formats.tables.batch import TEXT, mask
+from beam_pipeline.formats.tables.batch import TEXT, Batch
 from beam_pipeline.formats.tables.columns import ColumnSource, ColumnSpec, read_batches, survey_columns
 from beam_pipeline.formats.tables.delimited import Delimited
-from beam_pipeline.formats.tables.header import LABEL_WORDS, word_set, words
+from beam_pipeline.formats.tables.header import is_label_name, word_set, words
 from beam_pipeline.formats.tables.names import shown
 from beam_pipeline.formats.tables.text import Span
 
@@ -26,18 +28,23 @@ _TABLE_WORDS = frozenset(["table", "ltable", "rtable", "tablea", "tableb"])
 
 @dataclass(frozen=True)
 class LabelSpec:
-    """`columns` are two or three names or positions. With `optional_label`, a file may lack the third of them."""
+    """`columns` are the names or positions of the `ids` id columns, and perhaps of the label.
+
+    With `optional_label`, a file may lack the label. `carried` pairs a name to give with a further column to read.
+    """
 
     flag: str
     options: TextOptions
     columns: tuple[str, ...] | None
     label_type: str
     optional_label: bool = False
+    ids: int = 2
+    carried: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
 class LabelSource:
-    """`names` are what the file calls its two id columns, if it names them."""
+    """`names` are what the file calls its first two id columns, if it names them."""
 
     file: storage.File
     spans: tuple[Span, ...]
@@ -45,39 +52,38 @@ class LabelSource:
     names: tuple[str, ...] | None
     warnings: tuple[str, ...]
     columns: ColumnSource
-    label_type: str
+    spec: LabelSpec
+
+
+def id_columns(count: int) -> tuple[str, ...]:
+    return ("first", "second", *(f"id_{side}" for side in range(3, count + 1)))
 
 
 def survey_labels(file: storage.File, spec: LabelSpec, span_bytes: int) -> LabelSource:
     values.check_type(spec.label_type, "--label-type")
-    optional = spec.optional_label or len(spec.columns or ()) < 3
-    wanted = ColumnSpec(spec.flag, spec.options, spec.columns, 3, spec.label_type != "text", optional)
-    columns = survey_columns(file, wanted, span_bytes, ids=True)
-    if names := columns.names:
-        columns = replace(columns, ragged=False)  # under a header, an extra cell means that others have shifted
-        if not spec.columns:
-            _check_order(file.path, names)
-    labelled, warnings, table = columns.width == 3, columns.warnings, columns.table
-    if (
-        not (labelled or names or spec.columns or spec.optional_label)
-        and isinstance(table, Delimited)
-        and table.widest > 2
-    ):
-        warnings += (f"{file.path}: its third column is empty, so every pair gets the label 1.",)
-    return LabelSource(file, columns.spans, labelled, names and names[:2], warnings, columns, spec.label_type)
+    optional, read = spec.optional_label or len(spec.columns or ()) <= spec.ids, (*id_columns(spec.ids), "label")
+    numeric = spec.label_type != "text"
+    required = tuple(column for _, column in spec.carried if spec.flag == "--labels")
+    wanted = ColumnSpec(
+        spec.flag, spec.options, spec.columns, read, numeric, optional, spec.ids, spec.carried, required
+    )
+    columns = survey_columns(file, wanted, span_bytes)
+    table, picked, warnings = columns.table, columns.picked, columns.warnings
+    names = tuple(table.names[picked[name]] for name in read if name in picked) if table.names and table.header else ()
+    if names and not spec.columns:
+        _check_order(file.path, names, spec.ids)
+    padded = isinstance(table, Delimited) and table.layout.widest > len(table.names)
+    if padded and not ("label" in picked or names or spec.columns or spec.optional_label):
+        warnings += (f"{file.path}: the column after its ids is empty, so every pair gets the label 1.",)
+    return LabelSource(file, columns.spans, "label" in picked, names[:2] or None, warnings, columns, spec)
 
 
-def _is_label(name: str) -> bool:
-    found = set(words(name))
-    return bool(found & LABEL_WORDS - {"y", "match", "duplicate", "class"}) and "id" not in found
-
-
-def _check_order(path: str, names: Sequence[str]) -> None:
+def _check_order(path: str, names: Sequence[str], ids: int) -> None:
     """Where ids are small numbers, labels and row numbers would pass for them."""
     numbered = names[0] in ("c1", "Unnamed: 0") and names[1] != "c2"
-    if numbered or (any(map(_is_label, names[:2])) and not any(map(_is_label, names[2:]))):
+    if numbered or (any(map(is_label_name, names[:ids])) and not any(map(is_label_name, names[ids:]))):
         raise DataError(
-            f"{path} has the columns {shown(names)}, which do not look like id, id, label. "
+            f"{path} has the columns {shown(names)}, which do not look like {'id, ' * ids}label. "
             "Name them in that order with --label-columns."
         )
 
@@ -94,16 +100,25 @@ def suggests_two_tables(names: Sequence[str] | None) -> bool:
 
 
 def read_labels(source: LabelSource, span: Span) -> Iterator[Rows]:
-    """Columns `first`, `second`, `label` and `line`."""
-    kind = source.label_type
-    for batch in read_batches(source.columns, span, ids=2):
-        first, second = (values.trim(batch.columns[place]) for place in "01")
-        cells = batch.columns["2"] if source.labelled else pa.repeat(pa.scalar("1", TEXT), len(first))
-        batch = replace(batch, columns={"first": first.view(BYTES), "second": second.view(BYTES), "label": cells})
-        batch = batch.reject(values.is_empty(first) | values.is_empty(second), "bad_row", "an id is empty")
-        cells = batch.columns["label"]
-        labels = values.parse_labels(cells, kind, source.columns.decimal_comma)
-        batch = batch.with_column("label", labels).reject(
-            mask(labels.is_null()), "bad_label", lambda cell: f"the label {values.explain(cell, kind)}", cells
-        )
-        yield Rows(batch.table(), batch.rejected())
+    """Columns `first`, `second`, `id_3` in triplets, `label`, the carried ones as trimmed text, and `line`."""
+    spec = source.spec
+    for batch in read_batches(source.columns, span):
+        for name, _ in spec.carried:
+            batch = batch.with_column(name, values.trim(batch.columns.get(name, pa.nulls(len(batch.lines), TEXT))))
+        yield _parsed(batch, spec.ids, spec.label_type, source.columns.decimal_comma)
+
+
+def parse_pairs(ids: Sequence[pa.Array], labels: pa.Array | None, label_type: str) -> Rows:
+    """Cells of text as the rows that a label file of them would give. `line` counts them from 1."""
+    given = zip((*id_columns(len(ids)), "label"), [*ids] if labels is None else [*ids, labels], strict=False)
+    columns = {name: cells.cast(TEXT).fill_null("") for name, cells in given}
+    texts = pc.binary_join_element_wise(*columns.values(), pa.scalar("\t", TEXT)).view(BYTES)
+    return _parsed(Batch.of(columns, np.arange(1, len(texts) + 1), texts), len(ids), label_type, False)
+
+
+def _parsed(batch: Batch, count: int, label_type: str, decimal_comma: bool) -> Rows:
+    ids = {name: values.trim(batch.columns[name]).view(BYTES) for name in id_columns(count)}
+    cells = batch.columns["label"] if "label" in batch.columns else pa.repeat(pa.scalar("1", TEXT), len(batch.lines))
+    batch = replace(batch, columns={**ids, "label": cells, **batch.columns} | ids)
+    batch = batch.reject(np.any([values.is_empty(each) for each in ids.values()], axis=0), "bad_row", "an id is empty")
+    return values.with_labels(batch, label_type, decimal_comma).rows()

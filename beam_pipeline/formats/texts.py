@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_pipeline import storage
-from beam_pipeline.formats import strings
-from beam_pipeline.formats.rows import Rows, TextOptions, rejected_rows
+from beam_pipeline.formats.rows import Rows, TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.formats.tables import values
 from beam_pipeline.formats.tables.batch import mask
 from beam_pipeline.formats.tables.columns import ColumnSource, ColumnSpec, read_batches, survey_columns
-from beam_pipeline.formats.tables.lines import LineSource, read_lines, survey_lines
+from beam_pipeline.formats.tables.lines import LineSource, line_batches, survey_lines
 from beam_pipeline.formats.tables.text import Span
 
 
@@ -27,31 +26,22 @@ class LabelledTexts:
     label_type: str  # int, float or text
 
     def survey(self, file: storage.File, flag: str, options: TextOptions, span_bytes: int) -> ColumnSource:
-        count, numeric = len(self.names) + 1, self.label_type != "text"
-        return survey_columns(
-            file, ColumnSpec(flag, options, self.columns, count, numeric, flag == "--test-input"), span_bytes
-        )
+        names, numeric = (*self.names, "label"), self.label_type != "text"
+        spec = ColumnSpec(flag, options, self.columns, names, numeric, flag == "--test-input")
+        return survey_columns(file, spec, span_bytes)
 
     def read(self, source: ColumnSource, span: Span) -> Iterator[Rows]:
         for batch in read_batches(source, span):
-            batch = replace(batch, columns=dict(zip((*self.names, "label"), batch.columns.values(), strict=False)))
             for name in self.names:
-                batch = batch.with_column(name, batch.columns[name].fill_null("").view(BYTES))
-            if "label" in batch.columns:
-                cells = batch.columns["label"]
-                labels = values.parse_labels(cells, self.label_type, source.decimal_comma)
-                bad = mask(labels.is_null())
-                if self.label_type == "text":  # labels.txt has one a line
-                    bad = bad | mask(pc.match_substring_regex(labels, "[\r\n]"))
-                batch = batch.with_column("label", labels).reject(bad, "bad_label", self._explain, cells)
-            else:
-                batch = batch.with_column("label", pa.nulls(len(batch.lines), values.TYPES[self.label_type]))
-            yield Rows(batch.table(), batch.rejected())
-
-    def _explain(self, cell: str | None) -> str:
-        if self.label_type == "text" and (cell or "").strip(values.SPACES):
-            return "the label has a line break"
-        return f"the label {values.explain(cell, self.label_type)}"
+                batch = batch.with_column(name, batch.columns[name].view(BYTES))
+            if "label" not in batch.columns:
+                yield batch.with_column("label", pa.nulls(len(batch.lines), values.TYPES[self.label_type])).rows()
+                continue
+            batch = values.with_labels(batch, self.label_type, source.decimal_comma)
+            if self.label_type == "text":  # labels.txt has one a line
+                broken = mask(pc.match_substring_regex(batch.columns["label"], "[\r\n]"))
+                batch = batch.reject(broken, "bad_label", "the label has a line break")
+            yield batch.rows()
 
 
 @dataclass(frozen=True)
@@ -67,18 +57,15 @@ class Fields:
 
     def read(self, source: LineSource, span: Span) -> Iterator[Rows]:
         wanted = len(self.names)
-        for rows in read_lines(source, span):
-            table = rows.table.filter(pc.not_equal(pc.utf8_trim_whitespace(rows.table["text"]), ""))
+        for batch in line_batches(source, span):
+            batch = batch.without(values.is_empty(pc.utf8_trim_whitespace(batch.columns["text"])))
             splits = wanted - 1 if self.open_ended else None
-            fields = pc.split_pattern(strings.whole(table["text"]), self.separator, max_splits=splits)
-            counts = pc.list_value_length(fields).to_numpy()
-            good = counts == wanted
-            misfits = rejected_rows(
-                (row["line"], "bad_row", row["text"], f"expected {wanted} fields around {self.separator!r}, found {n}")
-                for row, n in zip(table.filter(~good).to_pylist(), counts[~good].tolist(), strict=True)
-            )
-            cells = fields.filter(good).flatten().view(BYTES)
+            fields = pc.split_pattern(batch.columns["text"], self.separator, max_splits=splits)
+            counts = pc.list_value_length(fields)
+            bad = counts.to_numpy() != wanted
+            cells = fields.filter(~bad).flatten().view(BYTES)
             columns = {name: cells.take(np.arange(place, len(cells), wanted)) for place, name in enumerate(self.names)}
-            yield Rows(
-                pa.table({**columns, "line": table["line"].filter(good)}), pa.concat_tables([rows.rejected, misfits])
-            )
+            yield replace(batch.reject(bad, "bad_row", self._explain, counts), columns=columns).rows()
+
+    def _explain(self, count: int) -> str:
+        return f"expected {len(self.names)} fields around {self.separator!r}, found {count}"

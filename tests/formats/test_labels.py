@@ -1,3 +1,4 @@
+import datetime
 import gzip
 import pickle
 import zlib
@@ -7,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.formats.labels import suggests_two_tables
+from beam_pipeline.formats.labels import parse_pairs, suggests_two_tables
 from tests.formats.tables.reading import labels, save
 from tests.support.shared import shared
 
@@ -143,7 +144,7 @@ def test_two_columns_have_the_label_one(tmp_path):
 def test_labels_that_begin_late_are_not_taken_for_ones(tmp_path):
     found = labels(save(tmp_path, "1,2,\n" * 1000 + "3,4,0\n"))
     assert found.faults == [(1001, "bad_row")]
-    assert "third column is empty" in found.source.warnings[0]
+    assert "column after its ids is empty" in found.source.warnings[0]
 
 
 def test_the_header_flag_does_not_cost_the_first_row(tmp_path):
@@ -229,6 +230,66 @@ def test_parquet(tmp_path):
     found = labels(tmp_path / "labels", ("a", "b", "y"), span_bytes=1)
     assert (found.rows, found.lines) == ([(str(2**63 - 1), "x", 0.5), ("4", "w", 0)], [1, 4])
     assert (found.faults, len(found.source.spans)) == ([(2, "bad_label"), (3, "bad_row")], 2)
+
+
+def test_triplets_with_and_without_a_label(tmp_path):
+    three = {"ids": 3}
+    assert labels(save(tmp_path, "q,pos,neg\n1,2,3\n4,5, 6\n"), spec=three).clean == [
+        ("1", "2", "3", 1),
+        ("4", "5", "6", 1),
+    ]
+    found = labels(save(tmp_path, "1,2,3,0.5\n4,5,,1\n"), spec=three)
+    assert (found.rows, found.faults) == ([("1", "2", "3", 0.5)], [(2, "bad_row")])
+    assert labels(save(tmp_path, "0,7,1,2,3\n"), ("5", "4", "3"), spec=three).clean == [("3", "2", "1", 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "expected"),
+    [
+        ("a,b,y,site\n1,2,0, x \n3,4,1,\n", "site", [("1", "2", 0, "x"), ("3", "4", 1, "")]),
+        ("site,a,b,y\nx,1,2,0\n", "SITE", [("1", "2", 0, "x")]),
+        ("1,2,0,x\n", "4", [("1", "2", 0, "x")]),
+        ("a,b,time\n1,2,1700000000\n", "time", [("1", "2", 1, "1700000000")]),
+        ("a,b,score\n1,2,0.5\n", "score", [("1", "2", 0.5, "0.5")]),
+        ("a,b,y\n1,2,0\n", "a", [("1", "2", 0, "1")]),
+        (
+            '{"a": 1, "b": 2, "y": 0, "w": 2.5}\n{"a": 3, "b": 4, "y": 1}',
+            "w",
+            [("1", "2", 0, "2.5"), ("3", "4", 1, "")],
+        ),
+    ],
+)
+def test_a_carried_column_is_no_label_unless_its_name_says_so(tmp_path, text, column, expected):
+    assert labels(save(tmp_path, text), spec={"carried": (("kept", column),)}).clean == expected
+
+
+def test_only_the_main_labels_must_have_a_carried_column(tmp_path):
+    path, spec = save(tmp_path, "a,b,y\n1,2,0\n"), {"carried": (("kept", "site"),)}
+    with pytest.raises(DataError, match="no column 'site'"):
+        labels(path, spec=spec)
+    assert labels(path, spec={**spec, "flag": "--extra-labels"}).clean == [("1", "2", 0, None)]
+
+
+def test_carried_parquet_values_are_their_usual_text(tmp_path):
+    moment = datetime.datetime(2021, 3, 4, 5, 6, 7)
+    extra = {
+        "n": [7],
+        "x": pa.array([0.1], pa.float32()),
+        "day": [moment.date()],
+        "at": pa.array([moment], "timestamp[ms]"),
+    }
+    pq.write_table(pa.table({"a": [1], "b": [2], **extra}), tmp_path / "labels")
+    found = labels(tmp_path / "labels", spec={"carried": tuple(zip(extra, extra, strict=True))})
+    assert found.clean == [("1", "2", 1, "7", "0.1", "2021-03-04", "2021-03-04T05:06:07.000")]
+
+
+def test_cells_are_parsed_as_a_file_of_them_would_be():
+    ids = [pa.array([" a ", "", "c", "d"]), pa.array(["b", "b", None, "e"])]
+    found = parse_pairs(ids, pa.array([" 0,5", "1", "1", "x"]), "float")
+    assert found.table.to_pylist() == [{"first": b"a", "second": b"b", "label": 0.5, "line": 1}]
+    assert found.rejected["reason"].to_pylist() == ["bad_row", "bad_row", "bad_label"]
+    assert found.rejected["text"][2].as_py() == "d\te\tx"
+    assert parse_pairs(ids, None, "int").table["label"].to_pylist() == [1, 1]
 
 
 @pytest.mark.parametrize("names", ["ltable_id,rtable_id", "query-id,corpus-id", "qid,docid", "userId,movieId"])

@@ -8,7 +8,7 @@ from pyarrow import types
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.tables.batch import TEXT, Batch, mask
-from beam_pipeline.formats.tables.values import FLOAT32_OVERFLOW
+from beam_pipeline.formats.tables.values import FLOAT32_OVERFLOW, explain, is_empty, parse_numbers, trim
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _BYTES = (types.is_binary, types.is_large_binary, types.is_fixed_size_binary, types.is_binary_view)
@@ -68,11 +68,11 @@ def _suffixed(column: pa.Array, suffix: str) -> pa.Array:
 
 
 def as_text(batch: Batch, name: str, exact: bool, reason: str) -> Batch:
-    """With a column as the cells that a CSV file would have. An `exact` one holds ids."""
+    """With a column as the cells that a CSV file would have. An `exact` one holds ids; a label keeps every digit."""
     column = _plain(batch.columns[name])
     if types.is_floating(column.type):
         digits = {16: 11, 32: 24, 64: 53}[column.type.bit_width]
-        column = column.cast(pa.float64())
+        column = column.cast(pa.float64() if exact or digits > 24 or name == "label" else pa.float32())
         if exact:  # pandas turns a column of integers into floats as soon as one is missing
             values = column.fill_null(0).to_numpy()
             inexact = ~(np.abs(values) < 2.0**digits) | (values != np.floor(values))
@@ -88,6 +88,16 @@ def as_text(batch: Batch, name: str, exact: bool, reason: str) -> Batch:
             )
             batch, column = batch.reject(bad, reason, "bytes that are not UTF-8 text"), column.filter(~bad).cast(TEXT)
     return batch.with_column(name, column.fill_null(""))
+
+
+def as_numbers(batch: Batch, name: str, kind: str, decimal_comma: bool) -> Batch:
+    """With a column of text as numbers, and without the items whose cells are none. An empty cell is null."""
+    cells = trim(batch.columns[name])
+    numbers = parse_numbers(cells, kind, decimal_comma, finite=False)
+    bad = mask(numbers.is_null()) & ~is_empty(cells)
+    return batch.with_column(name, numbers).reject(
+        bad, "bad_item", lambda cell: f"{name}: {explain(cell, kind)}", cells
+    )
 
 
 def as_feature(batch: Batch, name: str, kind: str) -> Batch:

@@ -1,4 +1,4 @@
-"""What the readers of all three kinds of table give."""
+"""What the readers of every kind of table give."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from beam_pipeline.formats.rows import rejected_rows
-from beam_pipeline.formats.strings import Array
+from beam_pipeline.formats.rows import MAX_SHOWN, Rows, rejected_rows
+from beam_pipeline.formats.strings import Array, Strings
 
 TEXT = pa.large_string()
 BATCH_BYTES = 1 << 22
@@ -20,6 +20,10 @@ def mask(flags: pa.Array) -> Array:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def excerpt(row: bytes) -> str:
+    return row[: 4 * MAX_SHOWN].decode(errors="replace")[:MAX_SHOWN]
+
+
 @dataclass(frozen=True)
 class Batch:
     """Columns of the rows that are good so far. `show` gives the text of the rows at some of `lines`."""
@@ -29,8 +33,17 @@ class Batch:
     show: Callable[[Array], Iterable[str]]
     faults: tuple[Fault, ...] = ()
 
+    @classmethod
+    def of(cls, columns: dict[str, pa.Array], lines: Array, texts: Strings) -> "Batch":
+        return cls(columns, lines, lambda some: map(excerpt, texts.take(np.searchsorted(lines, some)).to_pylist()))
+
     def with_column(self, name: str, column: pa.Array) -> "Batch":
         return replace(self, columns={**self.columns, name: column})
+
+    def without(self, rows: Array) -> "Batch":
+        kept = pa.array(~rows)
+        columns = {name: column.filter(kept) for name, column in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[~rows])
 
     def reject(self, bad: Array, reason: str, detail: str | Callable[[Any], str], of: pa.Array = None) -> "Batch":
         """Without the `bad` rows. A `detail` that is a function gets the row's value in the column `of`."""
@@ -39,12 +52,8 @@ class Batch:
         lines = self.lines[bad]
         details = [detail] * len(lines) if isinstance(detail, str) else map(detail, of.filter(bad).to_pylist())
         faults = zip(lines.tolist(), [reason] * len(lines), self.show(lines), details, strict=True)
-        kept = pa.array(~bad)
-        columns = {name: column.filter(kept) for name, column in self.columns.items()}
-        return Batch(columns, self.lines[~bad], self.show, (*self.faults, *faults))
+        return replace(self.without(bad), faults=(*self.faults, *faults))
 
-    def table(self) -> pa.Table:
-        return pa.table({**self.columns, "line": self.lines.astype(np.int64, copy=False)})
-
-    def rejected(self) -> pa.Table:
-        return rejected_rows(sorted(self.faults))
+    def rows(self) -> Rows:
+        table = pa.table({**self.columns, "line": self.lines.astype(np.int64, copy=False)})
+        return Rows(table, rejected_rows(sorted(self.faults)))

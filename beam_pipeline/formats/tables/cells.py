@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import Array
-from beam_pipeline.formats.tables.batch import mask
+from beam_pipeline.formats.tables.batch import excerpt, mask
 from beam_pipeline.formats.tables.quotes import QUOTE, Quotes
-from beam_pipeline.formats.tables.text import LF, Chunk, excerpt
+from beam_pipeline.formats.tables.text import LF, Chunk
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,16 @@ class Cells:
     def show(self, lines: Array) -> list[str]:
         rows = np.searchsorted(self.lines, lines)
         bounds = zip(self.row_starts[rows].tolist(), self.row_stops[rows].tolist(), strict=True)
-        return [excerpt(self.data, start, stop) for start, stop in bounds]
+        return [excerpt(self.data[start:stop]) for start, stop in bounds]
+
+    def overflows(self, width: int, widest: int | None) -> Array:
+        """Which rows have more than `width` cells, other than empty ones up to `widest`."""
+        over = self.counts > width
+        if len(rows := np.flatnonzero(over)):
+            printed = np.r_[np.int32(0), np.cumsum(np.frombuffer(self.data, np.uint8) > 32, dtype=np.int32)]
+            filled = np.r_[np.int32(0), np.cumsum(printed[self.stops] > printed[self.starts], dtype=np.int32)]
+            over[rows] = filled[self.firsts[rows] + self.counts[rows]] > filled[self.firsts[rows] + width]
+        return over if widest is None else over | (self.counts > widest)
 
 
 def split(chunk: Chunk, delimiter: str, quotes: Quotes, spaced: bool = False) -> Cells:

@@ -1,22 +1,7 @@
-"""The type of a column of items: int, float, text, or empty while it has held no value."""
+"""The types of the columns of JSON items: int, float, text, or empty while a column has held no value."""
 
 from beam_pipeline.errors import DataError
-from beam_pipeline.formats.tables import jsonl, names, values
-
-
-def common_type(first: str, second: str) -> str | None:
-    """The type that holds the values of both, if there is one."""
-    kinds = {first, second} - {"empty"}
-    return "float" if kinds == {"int", "float"} else None if len(kinds) > 1 else next(iter(kinds), "empty")
-
-
-def json_item(id_name: str, record: jsonl.Record) -> tuple[str, dict[str, str]]:
-    """A record's id and the types of its other values."""
-    id_ = jsonl.as_text(id_name, record.get(id_name), exact=True).strip(values.SPACES)
-    if not id_:
-        raise jsonl.Unusable(f"it has no {id_name!r}")
-    others = ((name, value) for name, value in record.items() if value is not None and name != id_name)
-    return id_, {name: jsonl.kind_of(name, value) for name, value in others}
+from beam_pipeline.formats.tables import jsonl, names
 
 
 class JsonTypes:
@@ -35,14 +20,14 @@ class JsonTypes:
                 return
             self.id_name = list(record)[index]
         try:
-            _, kinds = json_item(self.id_name, record)
+            kinds = jsonl.item_kinds(self.id_name, record)
         except jsonl.Unusable:
             return
         if kinds.items() <= self.types.items():
             return
         for name, kind in kinds.items():
             known = self.types.get(name, "empty")
-            if (common := common_type(known, kind)) is None:
+            if (common := jsonl.common_type(known, kind)) is None:
                 raise DataError(
                     f"{self._path}: feature {name!r} is {known} on line {self._lines[name]} and {kind} on line {line}. "
                     "A feature has one type: write its values alike."

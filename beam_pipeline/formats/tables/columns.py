@@ -1,154 +1,120 @@
 """Some columns of any table, as text."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeAlias
-
-import pyarrow as pa
+from dataclasses import dataclass
 
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.formats.rows import Rows, TextOptions
-from beam_pipeline.formats.tables import arrow_types, jsonl
-from beam_pipeline.formats.tables.batch import TEXT, Batch
-from beam_pipeline.formats.tables.delimited import Delimited, read_delimited, survey_delimited
-from beam_pipeline.formats.tables.header import Expected
-from beam_pipeline.formats.tables.jsonl import JsonLines, read_json, survey_json
-from beam_pipeline.formats.tables.kinds import is_json_lines, sniff
+from beam_pipeline.formats.rows import TextOptions
+from beam_pipeline.formats.tables import arrow_types
+from beam_pipeline.formats.tables.batch import Batch
+from beam_pipeline.formats.tables.delimited import Delimited
+from beam_pipeline.formats.tables.header import Expected, is_label_name
+from beam_pipeline.formats.tables.kinds import sniff
 from beam_pipeline.formats.tables.names import find, is_position, option, shown
-from beam_pipeline.formats.tables.parquet import Parquet, read_parquet, survey_parquet
-from beam_pipeline.formats.tables.scan import Scan
-from beam_pipeline.formats.tables.text import Span
-
-Table: TypeAlias = Delimited | JsonLines | Parquet
+from beam_pipeline.formats.tables.survey import survey_table
+from beam_pipeline.formats.tables.table import Span, Table, Wanted
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """`count` columns, the label included. With `optional_last`, a file may lack the last of them."""
+    """The columns to read: `names`, of which the last is the label. With `optional_label`, a file may lack it.
+
+    `columns` are what the user calls them. The first `ids` hold ids. `carried` pairs more names with columns,
+    which a file may lack unless they are `required`.
+    """
 
     flag: str
     options: TextOptions
     columns: tuple[str, ...] | None
-    count: int
-    numeric_last: bool
-    optional_last: bool = False
+    names: tuple[str, ...]
+    numeric_label: bool
+    optional_label: bool = False
+    ids: int = 0
+    carried: tuple[tuple[str, str], ...] = ()
+    required: tuple[str, ...] = ()
+
+    @property
+    def columns_flag(self) -> str:
+        return "--label-columns" if self.ids else "--columns"
 
 
 @dataclass(frozen=True)
 class ColumnSource:
-    """`picked` holds the index in the table of each column that is read."""
+    """`picked` holds the index in the table of each column that is read, by the name that it is read as."""
 
     file: storage.File
     table: Table
-    picked: tuple[int, ...]
+    spans: tuple[Span, ...]
+    warnings: tuple[str, ...]
+    picked: dict[str, int]
+    exact: frozenset[str]
     ragged: bool
 
     @property
-    def spans(self) -> tuple[Span, ...]:
-        return self.table.spans
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.table.warnings
-
-    @property
-    def width(self) -> int:
-        return len(self.picked)
-
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        """What the file calls the columns that are read."""
-        if not self.table.names or (isinstance(self.table, Delimited) and not self.table.header):
-            return None
-        return tuple(self.table.names[index] for index in self.picked)
-
-    @property
     def decimal_comma(self) -> bool:
-        """Whether the last column has decimal commas, for `parse_labels`."""
-        return isinstance(self.table, Delimited) and self.picked[-1] in self.table.decimal_commas
+        return self.picked.get("label") in self.table.decimal_commas
 
 
-def survey_columns(file: storage.File, spec: ColumnSpec, span_bytes: int, ids: bool = False) -> ColumnSource:
-    """With `ids`, the file is one of labels: the first two columns are ids."""
-    flag = "--label-columns" if ids else "--columns"
-    wanted = spec.columns or ()
-    if wanted and len(wanted) not in (spec.count, spec.count - spec.optional_last):
-        raise UsageError(f"{flag} {','.join(wanted)} names {len(wanted)} columns; expected {spec.count}.")
-    table = _survey(file, spec, span_bytes, ids)
-    picked = _pick(file.path, table, spec, flag) if table.names else range(len(wanted) or spec.count)
-    if len(set(picked)) < len(picked):
-        raise UsageError(f"{flag} {','.join(wanted)} names one column of {file.path} twice.")
-    if isinstance(table, Parquet) and table.names:
-        for index in picked:
-            arrow_types.kind_of(file.path, table.names[index], table.types[index], lists=False)
-    return ColumnSource(file, table, tuple(picked), bool(wanted))
-
-
-def _survey(file: storage.File, spec: ColumnSpec, span_bytes: int, ids: bool) -> Table:
+def survey_columns(file: storage.File, spec: ColumnSpec, span_bytes: int) -> ColumnSource:
+    wanted, count, flag = spec.columns or (), len(spec.names), spec.columns_flag
+    if wanted and len(wanted) not in (count, count - spec.optional_label):
+        raise UsageError(f"{flag} {','.join(wanted)} names {len(wanted)} columns; expected {count}.")
     start = sniff(file)
     if start.kind == "tfrecord":
         raise DataError(f"{file.path} holds TFRecords or other binary data. {spec.flag} takes text or Parquet.")
-    if start.kind == "parquet":
-        return survey_parquet(file, span_bytes)
-    scan = Scan(file, start, spec.flag, spec.options, span_bytes)
-    if is_json_lines(file.path, scan.head):
-        return survey_json(scan)
-    columns, numeric = spec.columns or (), None
-    if spec.numeric_last and not columns:
-        numeric = spec.count - 1
-    elif spec.numeric_last and len(columns) == spec.count and is_position(columns[-1]):
+    table = survey_table(file, start, spec.flag, spec.options, span_bytes, _expected(spec))
+    carried = {name: index for name, column in spec.carried if (index := find(table.names, column)) is not None}
+    for column in spec.required if table.names else ():
+        if find(table.names, column) is None:
+            raise DataError(f"{file.path} has no column {column!r}. It has {shown(table.names)}.")
+    indices = _pick(file.path, table, spec, set(carried.values())) if table.names else range(len(wanted) or count)
+    if len(set(indices)) < len(indices):
+        raise UsageError(f"{flag} {','.join(wanted)} names one column of {file.path} twice.")
+    picked = dict(zip(spec.names, indices, strict=False)) | carried
+    for index in picked.values() if table.types else ():
+        arrow_types.kind_of(file.path, table.names[index], table.types[index], lists=False)
+    ragged = bool(wanted) and not (spec.ids and table.header)  # under a header, an extra cell has shifted the others
+    exact = frozenset(spec.names[: spec.ids])
+    return ColumnSource(file, table, table.spans, table.warnings, picked, exact, ragged)
+
+
+def _expected(spec: ColumnSpec) -> Expected:
+    columns, count, numeric = spec.columns or (), len(spec.names), None
+    if spec.numeric_label and not columns:
+        numeric = count - 1
+    elif spec.numeric_label and len(columns) == count and is_position(columns[-1]):
         numeric = max(int(columns[-1]) - 1, 0)
-    if spec.optional_last and len(columns) == spec.count:
-        columns = columns[:-1]
-    return survey_delimited(scan, spec.options, Expected(columns, numeric, joined=ids))
+    return Expected((*columns[: count - spec.optional_label], *spec.required), numeric, joined=spec.ids > 0)
 
 
-def _pick(path: str, table: Table, spec: ColumnSpec, flag: str) -> Sequence[int]:
-    width, has = len(table.names), f"{len(table.names)} column{'s' * (len(table.names) != 1)} ({shown(table.names)})"
+def _pick(path: str, table: Table, spec: ColumnSpec, carried: set[int]) -> Sequence[int]:
+    width, count, flag = len(table.names), len(spec.names), spec.columns_flag
+    has = f"{width} column{'s' * (width != 1)} ({shown(table.names)})"
     hint = f" If that is wrong, pass {option(spec.flag, 'delimiter', 'SIGN')}." if isinstance(table, Delimited) else ""
     if not spec.columns:
-        if width > spec.count:
-            example = ",".join(str(index + 1) for index in range(spec.count))
-            raise DataError(f"{path} has {has}; expected {spec.count}. Choose them, as in {flag} {example}.")
-        if width < spec.count - spec.optional_last:
-            raise DataError(f"{path} has {has}; expected {spec.count}.{hint}")
-        return range(width)
-    picked = []
-    for place, column in enumerate(spec.columns, 1):
-        index = find(table.names, column)
-        if index is None and spec.optional_last and place == spec.count:
-            break
-        if index is None:
-            if isinstance(table, Delimited) and width > 1:
-                hint = "" if table.header else f" If it has a header, pass {option(spec.flag, 'header', 'yes')}."
-            raise DataError(f"{path} has no column {column!r}, which {flag} asks for. It has {has}.{hint}")
-        picked.append(index)
-    return picked
+        picked = [index for index in range(width) if index not in carried]
+        if len(picked) < count:  # an id or the label may be carried too
+            picked = [at for at in range(width) if at in picked or at < spec.ids or is_label_name(table.names[at])]
+        if len(picked) > count:
+            example = ",".join(str(index + 1) for index in range(count))
+            raise DataError(f"{path} has {has}; expected {count}. Choose them, as in {flag} {example}.")
+        if len(picked) < count - spec.optional_label:
+            raise DataError(f"{path} has {has}; expected {count}.{hint}")
+        return picked
+    found = [find(table.names, column) for column in spec.columns]
+    if None in found[: count - spec.optional_label]:
+        if isinstance(table, Delimited) and width > 1:
+            hint = "" if table.header else f" If it has a header, pass {option(spec.flag, 'header', 'yes')}."
+        column = spec.columns[found.index(None)]
+        raise DataError(f"{path} has no column {column!r}, which {flag} asks for. It has {has}.{hint}")
+    return [index for index in found if index is not None]
 
 
-def read_batches(source: ColumnSource, span: Span, ids: int = 0) -> Iterator[Batch]:
-    """Columns "0", "1", ... of text. The first `ids` of them must be exact where the file has numbers."""
-    table, places = source.table, {str(place): index for place, index in enumerate(source.picked)}
-    if isinstance(table, Delimited):
-        yield from read_delimited(table, span, places, "bad_row", ragged=source.ragged, padded=True)
-        return
-    names = {place: table.names[index] if table.names else "" for place, index in places.items()}
-    if isinstance(table, Parquet):
-        for batch in read_parquet(table, span, list(names.values()) if table.names else []):
-            batch = replace(batch, columns={place: batch.columns[name] for place, name in names.items()})
-            for place in places:
-                batch = arrow_types.as_text(batch, place, int(place) < ids, "bad_row")
-            yield batch
-        return
-
-    def convert(record: jsonl.Record) -> jsonl.Record:
-        return {place: jsonl.as_text(name, record.get(name), int(place) < ids) for place, name in names.items()}
-
-    for batch in read_json(table, span, convert, {}, "bad_row"):
-        yield batch if batch.columns else replace(batch, columns={place: pa.array([], TEXT) for place in places})
-
-
-def read_columns(source: ColumnSource, span: Span) -> Iterator[Rows]:
-    """Columns "0", "1", ... of large_string, untrimmed, and `line`."""
-    return (Rows(batch.table(), batch.rejected()) for batch in read_batches(source, span))
+def read_batches(source: ColumnSource, span: Span) -> Iterator[Batch]:
+    """The picked columns as untrimmed text. Those of ids must be exact where the file has numbers."""
+    wanted = Wanted(source.picked, "bad_row", exact=source.exact, ragged=source.ragged, padded=True)
+    for batch in source.table.read(span, wanted):
+        for name in source.picked:
+            batch = arrow_types.as_text(batch, name, name in source.exact, "bad_row")
+        yield batch

@@ -17,7 +17,6 @@ _MARKS = (  # UTF-32 first: its mark starts with that of UTF-16
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_COMMON = ["gb18030", "cp1252", "big5", "cp932", "cp949", "cp1251"]
 
 # Bytes that do not decode become NUL, which marks a line as bad in any encoding.
 codecs.register_error(KEEP_STRAYS, lambda error: ("\0", error.end))
@@ -48,23 +47,12 @@ def is_clean(data: bytes) -> bool:
 
 def stray_lines(data: bytes) -> Array:
     """The offsets of the lines that hold NUL or are not UTF-8."""
-    found, at = [], 0
-    if not is_clean(data):
-        for line in data.split(b"\n"):
-            if not is_clean(line):
-                found.append(at)
-            at += len(line) + 1
-    return np.array(found, np.int64)
+    lines = [] if is_clean(data) else data.split(b"\n")
+    starts = np.cumsum([0, *(len(line) + 1 for line in lines)])
+    return starts[[index for index, line in enumerate(lines) if not is_clean(line)]]
 
 
-def suggest(sample: bytes) -> str:
-    """The likely encoding of some lines that are not UTF-8."""
-    if sample.count(0) * 8 > len(sample):
-        return "utf-16-le" if sample[1::2].count(0) >= sample[::2].count(0) else "utf-16-be"
-    high = np.frombuffer(b" " + sample + b" ", np.uint8) > 127
-    if (high[1:-1] & ~high[:-2] & ~high[2:]).sum() * 2 > high.sum():  # accents, each among plain letters
-        return "cp1252"
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(sample, cp_isolation=_COMMON).best()
-    return best.encoding if best else "gb18030"
+def was_utf8(decoded: bytes, name: str) -> bool:
+    """One --encoding covers every input, and most encodings decode UTF-8 as nonsense without an error."""
+    saved = decoded[: decoded.rfind(b"\n", 0, 1 << 14) + 1].decode(errors="ignore").encode(name, "ignore")
+    return not saved.isascii() and is_clean(saved)

@@ -76,6 +76,11 @@ def is_key_name(cell: str) -> bool:
     return is_usual_name(cell) and bool({"id", "qid", "docid", "label", "score"} & set(words(cell)))
 
 
+def is_label_name(cell: str) -> bool:
+    found = set(words(cell))
+    return bool(found & LABEL_WORDS - {"y", "match", "duplicate", "class"}) and "id" not in found
+
+
 def has_names(cells: Sequence[str], expected: Expected) -> bool:
     return bool(expected.names) and set(map(folded, expected.names)) <= set(map(folded, cells))
 

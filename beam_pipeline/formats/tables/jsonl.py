@@ -10,13 +10,14 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from beam_pipeline.formats import strings
-from beam_pipeline.formats.tables.batch import TEXT, Batch, Fault
+from beam_pipeline.errors import DataError
+from beam_pipeline.formats.tables.batch import TEXT, Batch, Fault, excerpt
 from beam_pipeline.formats.tables.encoding import is_clean
 from beam_pipeline.formats.tables.names import check_width
 from beam_pipeline.formats.tables.scan import Scan
-from beam_pipeline.formats.tables.text import Chunk, Span, Text, chunks, excerpt
-from beam_pipeline.formats.tables.values import FLOAT32_OVERFLOW
+from beam_pipeline.formats.tables.table import Table, Wanted
+from beam_pipeline.formats.tables.text import Chunk, Span, Text, chunks
+from beam_pipeline.formats.tables.values import FLOAT32_OVERFLOW, SPACES
 
 MAX_DEPTH = 64
 _CELLS = 1 << 19  # rows times columns in a batch: sparse rows must not become a huge dense table
@@ -31,13 +32,42 @@ class Unusable(Exception):
     """What is wrong with one row."""
 
 
-@dataclass(frozen=True)
-class JsonLines:
+@dataclass(frozen=True, kw_only=True)
+class JsonLines(Table):
     text: Text
-    spans: tuple[Span, ...]
-    names: tuple[str, ...]
-    warnings: tuple[str, ...]
-    size: int
+
+    def read(self, span: Span, wanted: Wanted) -> Iterator[Batch]:
+        """A batch lacks those columns of `wanted.kinds` that none of its rows has."""
+        kinds = wanted.kinds or {}
+        texts = {name: self.names[at] if self.names else name for name, at in wanted.columns.items()}
+        texts = {name: own for name, own in texts.items() if name not in kinds}
+        for chunk in chunks(self.text, span):
+            rows: dict[int, tuple[bytes, Record]] = {}
+            faults: list[Fault] = []
+            names = dict.fromkeys(texts)
+            for number, line, record in records(self.text, chunk):
+                try:
+                    rows[number] = line, self._converted(record, texts, wanted)
+                    names.update(rows[number][1])
+                except Unusable as error:
+                    faults.append((number, wanted.reason, excerpt(line), str(error)))
+                if len(rows) * len(names) + 8 * len(faults) > _CELLS:
+                    yield _batch(rows, faults, names, kinds)
+                    rows, faults, names = {}, [], dict.fromkeys(texts)
+            yield _batch(rows, faults, names, kinds)
+
+    def _converted(self, record: Record | Unusable, texts: Mapping[str, str], wanted: Wanted) -> Record:
+        if isinstance(record, Unusable):
+            raise record
+        row = {name: as_text(own, record.get(own), name in wanted.exact) for name, own in texts.items()}
+        if wanted.kinds is not None:
+            kinds = item_kinds(next(iter(texts.values()), ""), record)
+            if not kinds.items() <= wanted.kinds.items():
+                for name, kind in kinds.items():
+                    if name not in wanted.kinds or common_type(wanted.kinds[name], kind) != wanted.kinds[name]:
+                        raise DataError(f"{self.text.file.path} changed during the run. Run again when it is complete.")
+            row |= {name: record[name] for name in kinds}
+        return row
 
 
 def _flatten(source: Record, prefix: str, into: Record, depth: int) -> None:
@@ -109,7 +139,20 @@ def survey_json(scan: Scan, watch: Callable[[int, Record], None] | None = None) 
                     check_width(scan.text.file.path, len(names))
                 if watch:
                     watch(number, record)
-    return JsonLines(scan.text, scan.finish(), tuple(names), tuple(scan.warnings), scan.size)
+    return JsonLines(text=scan.text, spans=scan.finish(), names=tuple(names), warnings=tuple(scan.warnings))
+
+
+def common_type(first: str, second: str) -> str | None:
+    """The type that holds the values of both, if there is one."""
+    kinds = {first, second} - {"empty"}
+    return "float" if kinds == {"int", "float"} else None if len(kinds) > 1 else next(iter(kinds), "empty")
+
+
+def item_kinds(id_name: str, record: Record) -> dict[str, str]:
+    """The types of an item's values other than its id."""
+    if not as_text(id_name, record.get(id_name), exact=True).strip(SPACES):
+        raise Unusable(f"it has no {id_name!r}")
+    return {name: kind_of(name, value) for name, value in record.items() if value is not None and name != id_name}
 
 
 def kind_of(name: str, value: Any) -> str:
@@ -162,35 +205,9 @@ def _column(values: list[Any], kind: str | None) -> pa.Array:
     return pa.array(lists, pa.large_list(_TYPES[kind]))
 
 
-def read_json(
-    table: JsonLines, span: Span, convert: Callable[[Record], Record], kinds: Mapping[str, str], reason: str
-) -> Iterator[Batch]:
-    """Columns of the converted records: lists for the names in `kinds`, and text for any other."""
-    for chunk in chunks(table.text, span):
-        rows: list[Record] = []
-        lines: dict[int, bytes] = {}
-        faults: list[Fault] = []
-        names: Record = {}
-        for number, line, record in records(table.text, chunk):
-            try:
-                if isinstance(record, Unusable):
-                    raise record
-                rows.append(convert(record))
-                lines[number] = line
-                names.update(rows[-1])
-            except Unusable as error:
-                faults.append((number, reason, excerpt(line), str(error)))
-            if len(rows) * len(names) + 8 * len(faults) > _CELLS:
-                yield _batch(rows, lines, faults, names, kinds)
-                rows, lines, faults, names = [], {}, [], {}
-        yield _batch(rows, lines, faults, names, kinds)
-
-
 def _batch(
-    rows: list[Record], lines: dict[int, bytes], faults: list[Fault], names: Record, kinds: Mapping[str, str]
+    rows: dict[int, tuple[bytes, Record]], faults: list[Fault], names: Record, kinds: Mapping[str, str]
 ) -> Batch:
-    def show(numbers: strings.Array) -> list[str]:
-        return [excerpt(lines[number]) for number in numbers.tolist()]
-
-    columns = {name: _column([row.get(name) for row in rows], kinds.get(name)) for name in names}
-    return Batch(columns, np.array(list(lines), np.int64), show, tuple(faults))
+    columns = {name: _column([row.get(name) for _, row in rows.values()], kinds.get(name)) for name in names}
+    lines = np.array(list(rows), np.int64)
+    return Batch(columns, lines, lambda some: [excerpt(rows[line][0]) for line in some.tolist()], tuple(faults))

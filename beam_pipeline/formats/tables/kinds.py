@@ -34,7 +34,7 @@ class Start:
 
 def sniff(file: storage.File) -> Start:
     compression = detect(file)
-    with open_unpacked(file, compression) as source:
+    with open_unpacked(file, compression, ahead=1 << 12) as source:
         head = source.read(32) or b""
     if starts_a_record(head[:HEADER]):
         return Start("tfrecord", compression, head)

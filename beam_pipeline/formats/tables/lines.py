@@ -4,17 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats import strings
-from beam_pipeline.formats.rows import Rows, TextOptions, rejected_rows
-from beam_pipeline.formats.tables.batch import TEXT
+from beam_pipeline.formats.rows import Rows, TextOptions
+from beam_pipeline.formats.tables.batch import TEXT, Batch
 from beam_pipeline.formats.tables.encoding import stray_lines
 from beam_pipeline.formats.tables.kinds import sniff
 from beam_pipeline.formats.tables.scan import Scan
-from beam_pipeline.formats.tables.text import Span, Text, chunks, excerpt, line_ends
+from beam_pipeline.formats.tables.text import Span, Text, chunks, line_ends
 
 
 @dataclass(frozen=True)
@@ -35,15 +34,15 @@ def survey_lines(file: storage.File, flag: str, options: TextOptions, span_bytes
     return LineSource(file, scan.text, spans, scan.lines, tuple(scan.warnings))
 
 
-def read_lines(source: LineSource, span: Span) -> Iterator[Rows]:
-    """`text` and `line` for every line, blank ones too. One with stray bytes is a `bad_row` instead."""
+def line_batches(source: LineSource, span: Span) -> Iterator[Batch]:
+    """A column `text` with every line, blank ones too. One with stray bytes is a `bad_row` instead."""
     for chunk in chunks(source.text, span):
         stops = line_ends(chunk.data)
         starts, lines = np.r_[0, stops[:-1] + 1], chunk.first_line + np.arange(len(stops))
-        bad = np.isin(starts, stray_lines(chunk.data))
-        rejected = rejected_rows(
-            (int(lines[row]), "bad_row", excerpt(chunk.data, starts[row], stops[row]), source.text.stray)
-            for row in np.flatnonzero(bad)
-        )
-        text = strings.pick(chunk.data, starts[~bad], stops[~bad]).view(TEXT)
-        yield Rows(pa.table({"text": text, "line": lines[~bad]}), rejected)
+        texts = strings.pick(chunk.data, starts, stops)
+        batch = Batch.of({"text": texts.view(TEXT)}, lines, texts)
+        yield batch.reject(np.isin(starts, stray_lines(chunk.data)), "bad_row", source.text.stray)
+
+
+def read_lines(source: LineSource, span: Span) -> Iterator[Rows]:
+    return (batch.rows() for batch in line_batches(source, span))

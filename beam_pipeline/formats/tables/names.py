@@ -1,5 +1,6 @@
 """Finding the column that a user means, and naming the flag that settles a doubt."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from beam_pipeline.errors import DataError, UsageError
@@ -27,21 +28,16 @@ def folded(name: str) -> str:
     return name.strip().lstrip("# ").casefold()
 
 
-def named(names: Sequence[str], column: str) -> int | None:
-    """The column of exactly this name, or else the only one that differs from it by letter case."""
+def find(names: Sequence[str], column: str) -> int | None:
+    """The index of a column given by its position from 1, or by its name: exact, or else in any letter case."""
+    if is_position(column):
+        if int(column) == 0:
+            raise UsageError("there is no column 0: positions count from 1.")
+        return int(column) - 1 if int(column) <= len(names) else None
     if column in names:
         return names.index(column)
     found = [index for index, name in enumerate(names) if folded(name) == folded(column)]
     return found[0] if len(found) == 1 else None
-
-
-def find(names: Sequence[str], column: str) -> int | None:
-    """The index of a column given by its name or by its position from 1."""
-    if not is_position(column):
-        return named(names, column)
-    if int(column) == 0:
-        raise UsageError("there is no column 0: positions count from 1.")
-    return int(column) - 1 if int(column) <= len(names) else None
 
 
 def check_width(path: str, width: int) -> None:
@@ -50,8 +46,5 @@ def check_width(path: str, width: int) -> None:
 
 
 def check_distinct(path: str, names: Sequence[str]) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise DataError(f"{path} has two columns named {name!r}. Rename one of them.")
-        seen.add(name)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"{path} has two columns named {twice[0]!r}. Rename one of them.")

@@ -1,7 +1,7 @@
 """Surveying and reading Parquet. A row's `line` is its number in the file, from 1."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,21 +15,33 @@ from beam_pipeline.formats.rows import MAX_SHOWN
 from beam_pipeline.formats.tables.arrow_types import flattened
 from beam_pipeline.formats.tables.batch import BATCH_BYTES, Batch
 from beam_pipeline.formats.tables.names import check_distinct, check_width
+from beam_pipeline.formats.tables.table import Table, Wanted
 from beam_pipeline.formats.tables.text import Span
 
 _STEP = 256  # rows decoded at once: the sizes in the footer say little about dictionary-encoded values
 
 
-@dataclass(frozen=True)
-class Parquet:
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Table):
     """`names` and `types` are those of the columns once structs are flattened."""
 
     file: storage.File
-    spans: tuple[Span, ...]
-    names: tuple[str, ...]
-    types: tuple[pa.DataType, ...]
-    size: int
-    warnings: tuple[str, ...] = ()
+
+    def read(self, span: Span, wanted: Wanted) -> Iterator[Batch]:
+        groups, line = list(range(span.start, span.stop or 0)), span.first_line
+        if not groups or not self.names:
+            return
+        names = {name: self.names[index] for name, index in wanted.columns.items()}
+        with _opened(self.file) as source:
+            tops = [
+                top for top in source.schema_arrow.names if any(f"{n}.".startswith(f"{top}.") for n in names.values())
+            ]
+            sizes = (source.metadata.row_group(index) for index in groups)
+            widest = max(group.total_byte_size // max(group.num_rows, 1) for group in sizes)
+            step = min(max(BATCH_BYTES // 4 // max(widest, 1), 1), _STEP)
+            for rows in _gathered(source.iter_batches(step, groups, tops, use_threads=False)):
+                yield _batch(flattened(rows), names, line)
+                line += len(rows)
 
 
 @contextlib.contextmanager
@@ -52,21 +64,7 @@ def survey_parquet(file: storage.File, span_bytes: int) -> Parquet:
     check_width(file.path, len(names))
     check_distinct(file.path, names)
     spans = tuple(Span(start, stop, int(rows[start]) + 1) for start, stop in strings.slabs(sizes, span_bytes))
-    return Parquet(file, spans or (Span(0, 0),), names, tuple(kind for _, kind in fields), int(sizes.sum()))
-
-
-def read_parquet(table: Parquet, span: Span, names: Sequence[str]) -> Iterator[Batch]:
-    groups, line = list(range(span.start, span.stop or 0)), span.first_line
-    if not groups or not names:
-        return
-    with _opened(table.file) as source:
-        tops = [top for top in source.schema_arrow.names if any(f"{name}.".startswith(f"{top}.") for name in names)]
-        sizes = (source.metadata.row_group(index) for index in groups)
-        widest = max(group.total_byte_size // max(group.num_rows, 1) for group in sizes)
-        step = min(max(BATCH_BYTES // 4 // max(widest, 1), 1), _STEP)
-        for rows in _gathered(source.iter_batches(step, groups, tops, use_threads=False)):
-            yield _batch(flattened(rows).select(names), line)
-            line += len(rows)
+    return Parquet(file=file, spans=spans or (Span(0, 0),), names=names, types=tuple(kind for _, kind in fields))
 
 
 def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -81,7 +79,7 @@ def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _batch(rows: pa.Table, line: int) -> Batch:
+def _batch(rows: pa.Table, names: Mapping[str, str], line: int) -> Batch:
     def show(lines: strings.Array) -> list[str]:
         picked = rows.take(lines - line)
         try:
@@ -89,7 +87,7 @@ def _batch(rows: pa.Table, line: int) -> Batch:
         except (ValueError, OverflowError, LookupError):  # such as a date that Python cannot hold
             return [""] * len(lines)
 
-    columns = {name: strings.whole(rows[name]) for name in rows.column_names}
+    columns = {name: strings.whole(rows[own]) for name, own in names.items()}
     for column in columns.values():
         column.validate(full=True)  # nothing else checks that strings are UTF-8
     return Batch(columns, line + np.arange(len(rows)), show)

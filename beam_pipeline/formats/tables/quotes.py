@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beam_pipeline.errors import DataError
 from beam_pipeline.formats.strings import Array
-from beam_pipeline.formats.tables.text import LF, MAX_LINE, Chunk, count_lines
+from beam_pipeline.formats.tables.names import option
+from beam_pipeline.formats.tables.text import LF, MAX_LINE, Chunk, Text, count_lines
 
 QUOTE = 34
 _NONE = np.zeros(0, np.int64)
@@ -79,11 +81,11 @@ def _one_by_one(data: bytes, delimiter: str, final: bool) -> Quotes:
     return Quotes(np.array(opens, np.int64), np.array(closes, np.int64), np.array(broken, np.int64), unfinished, False)
 
 
-class EndlessQuote(Exception):
-    """A quoted row that outgrows the limit of a line. The argument is the line that it starts on."""
+class EndlessQuote(DataError):
+    """A quoted row that outgrows the limit of a line."""
 
 
-def whole_rows(source: Iterable[Chunk], delimiter: str) -> Iterator[tuple[Chunk, Quotes]]:
+def whole_rows(text: Text, source: Iterable[Chunk], delimiter: str) -> Iterator[tuple[Chunk, Quotes]]:
     """The same text, cut only outside quoted cells."""
     rest = Chunk(b"", 0)
     for chunk in source:
@@ -98,6 +100,9 @@ def whole_rows(source: Iterable[Chunk], delimiter: str) -> Iterator[tuple[Chunk,
         if data:
             yield Chunk(data, line), quotes
         if len(rest.data) > MAX_LINE:
-            raise EndlessQuote(rest.first_line)
+            raise EndlessQuote(
+                f"{text.file.path}:{rest.first_line}: a quote is not closed within {MAX_LINE:,} bytes, the limit of a "
+                f"row. If quotes are text in this file, pass {option(text.flag, 'quoting', 'no')}."
+            )
     if rest.data:
         yield rest, find_quotes(rest.data, delimiter)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from beam_pipeline.formats.strings import bounds_of
 from beam_pipeline.formats.tables.cells import split
 from beam_pipeline.formats.tables.names import MAX_COLUMNS
 from beam_pipeline.formats.tables.quotes import NO_QUOTES, find_quotes
@@ -39,25 +40,16 @@ def first_lines(head: bytes) -> bytes:
     return head[: comments + ends[: max(8, int(np.searchsorted(ends, _BYTES)))].max(initial=-1) + 1]
 
 
-def sample(data: bytes, delimiter: str, quoting: bool, first_line: int = 1) -> list[Row]:
+def sample(data: bytes, delimiter: str, quoting: bool) -> list[Row]:
     """Rows of trimmed cells. One that is wider than the limit is cut off just past it."""
     if not data:
         return []
-    found = split(Chunk(data, first_line), delimiter, find_quotes(data, delimiter) if quoting else NO_QUOTES)
-    rows = []
-    for line, first, count in zip(found.lines.tolist(), found.firsts.tolist(), found.counts.tolist(), strict=True):
-        kept = slice(first, first + min(count, MAX_COLUMNS + 1))
-        cells = [
-            data[start:stop]
-            for start, stop in zip(found.starts[kept].tolist(), found.stops[kept].tolist(), strict=True)
-        ]
-        if found.quoted is not None:
-            cells = [
-                cell.replace(b'""', b'"') if flag else cell
-                for cell, flag in zip(cells, found.quoted[kept], strict=True)
-            ]
-        rows.append(Row(line, [cell.decode(errors="replace").strip(SPACES) for cell in cells]))
-    return rows
+    found = split(Chunk(data, 1), delimiter, find_quotes(data, delimiter) if quoting else NO_QUOTES)
+    counts = np.minimum(found.counts, MAX_COLUMNS + 1)
+    bounds = bounds_of(counts)
+    taken = found.take(np.repeat(found.firsts - bounds[:-1], counts) + np.arange(bounds[-1]))
+    cells = [cell.decode(errors="replace").strip(SPACES) for cell in taken.to_pylist()]
+    return [Row(line, cells[bounds[row] : bounds[row + 1]]) for row, line in enumerate(found.lines.tolist())]
 
 
 def uncommented(rows: Sequence[Row]) -> Sequence[Row]:

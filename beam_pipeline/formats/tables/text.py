@@ -11,7 +11,6 @@ import numpy as np
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats.compression import Compression, open_unpacked
-from beam_pipeline.formats.rows import MAX_SHOWN
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.formats.tables.encoding import KEEP_STRAYS, UTF8
 from beam_pipeline.formats.tables.names import option
@@ -52,16 +51,14 @@ class Text:
     def stray(self) -> str:
         return f"bytes that are not {self.encoding} text; to change that, pass {option(self.flag, 'encoding', 'NAME')}"
 
+    def wrong_encoding(self, line: int) -> DataError:
+        return DataError(f"{self.file.path}:{line} has {self.stray}.")
+
 
 @dataclass(frozen=True)
 class Chunk:
     data: bytes
     first_line: int
-
-
-def excerpt(data: bytes, start: int = 0, stop: int | None = None) -> str:
-    stop = len(data) if stop is None else stop
-    return data[start : min(stop, start + 4 * MAX_SHOWN)].decode(errors="replace")[:MAX_SHOWN]
 
 
 def too_long(text: Text, line: int) -> DataError:

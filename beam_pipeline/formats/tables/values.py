@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats import strings
-from beam_pipeline.formats.tables.batch import TEXT, mask
+from beam_pipeline.formats.tables.batch import Batch, mask
 
 TYPES = {"float": pa.float32(), "int": pa.int64(), "text": strings.BYTES}
 SPACES = " \t\r\n\v\f\u00a0\u3000\ufeff"
@@ -104,18 +104,23 @@ def parse_numbers(cells: pa.Array, kind: str, decimal_comma: bool, finite: bool)
     return values.cast(TYPES[kind])
 
 
-def parse_labels(cells: pa.Array | pa.ChunkedArray, label_type: str, decimal_comma: bool = False) -> pa.Array:
-    """Labels as float32, int64 or large_binary, with null for each bad one. `explain` says what is wrong with it."""
-    check_type(label_type, "--label-type")
-    cells = trim(strings.whole(cells).cast(TEXT))
+def parse_labels(cells: pa.Array, label_type: str, decimal_comma: bool) -> pa.Array:
+    """Labels as float32, int64 or large_binary, with null for each bad one."""
     if label_type == "text":
         return pc.if_else(pa.array(is_empty(cells)), None, cells).cast(strings.BYTES)
-    return parse_numbers(cells, label_type, decimal_comma, finite=True)
+    return parse_numbers(trim(cells), label_type, decimal_comma, finite=True)
 
 
-def explain(cell: str | None, kind: str) -> str:
-    """Why a cell is no value of this type."""
-    cell = (cell or "").strip(SPACES)
+def with_labels(batch: Batch, label_type: str, decimal_comma: bool) -> Batch:
+    """With the cells of the column `label` parsed, and without the rows of bad ones."""
+    cells = trim(batch.columns["label"])
+    labels = parse_labels(cells, label_type, decimal_comma)
+    batch, bad = batch.with_column("label", labels), mask(labels.is_null())
+    return batch.reject(bad, "bad_label", lambda cell: f"the label {explain(cell, label_type)}", cells)
+
+
+def explain(cell: str, kind: str) -> str:
+    """Why a trimmed cell is no value of this type."""
     if not cell:
         return "is empty"
     if not is_number(cell):

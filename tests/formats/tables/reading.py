@@ -1,13 +1,14 @@
 """Whole files through the reading layer, as plain Python values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from beam_pipeline import storage
 from beam_pipeline.formats.items import ItemSpec, read_items, settle_types, survey_items
 from beam_pipeline.formats.labels import LabelSpec, read_labels, survey_labels
 from beam_pipeline.formats.protos import Example
 from beam_pipeline.formats.rows import TextOptions
-from beam_pipeline.formats.tables import ColumnSpec, read_columns, read_lines, survey_columns, survey_lines
+from beam_pipeline.formats.tables import read_lines, survey_lines
+from beam_pipeline.formats.tables.columns import ColumnSpec, read_batches, survey_columns
 
 WHOLE = 1 << 30
 
@@ -47,16 +48,18 @@ def _gather(source, read):
     return found
 
 
-def labels(path, columns=None, label_type="float", optional=False, span_bytes=WHOLE, **options):
-    spec = LabelSpec("--labels", TextOptions(**options), columns, label_type, optional)
+def labels(path, columns=None, label_type="float", optional=False, span_bytes=WHOLE, spec=(), **options):
+    spec = replace(LabelSpec("--labels", TextOptions(**options), columns, label_type, optional), **dict(spec))
     found = _gather(survey_labels(storage.stat(str(path)), spec, span_bytes), read_labels)
-    found.rows = [(first.decode(), second.decode(), label) for first, second, label in found.rows]
+    found.rows = [(*(id_.decode() for id_ in row[: spec.ids]), *row[spec.ids :]) for row in found.rows]
     return found
 
 
 def columns(path, count, picked=None, numeric_last=False, optional_last=False, span_bytes=WHOLE, **options):
-    spec = ColumnSpec("--input", TextOptions(**options), picked, count, numeric_last, optional_last)
-    return _gather(survey_columns(storage.stat(str(path)), spec, span_bytes), read_columns)
+    names = (*map(str, range(count - 1)), "label")
+    spec = ColumnSpec("--input", TextOptions(**options), picked, names, numeric_last, optional_last)
+    source = survey_columns(storage.stat(str(path)), spec, span_bytes)
+    return _gather(source, lambda source, span: (batch.rows() for batch in read_batches(source, span)))
 
 
 def lines(path, span_bytes=WHOLE, **options):

@@ -23,11 +23,14 @@ def test_every_line_is_kept_and_only_line_ends_end_one(tmp_path):
 
 
 @pytest.mark.parametrize(("text", "name"), [(CHINESE, "gb18030"), (FRENCH, "cp1252"), (FRENCH, "utf-16-le")])
-def test_another_encoding_is_suggested_and_then_read(tmp_path, text, name):
+def test_another_encoding_is_named_as_the_cause_and_then_read(tmp_path, text, name):
     expected = items(save(tmp_path, text)).clean
     path = save(tmp_path, text.encode(name))
-    with pytest.raises(DataError, match=f"is not UTF-8.*--encoding {name} .*--items-encoding"):
-        items(path)
+    try:
+        message = items(path).rejected[0]["detail"]
+    except DataError as error:
+        message = str(error)
+    assert "not utf-8 text; to change that, pass --encoding NAME (--items-encoding" in message
     assert items(path, encoding=name).clean == expected
 
 
@@ -82,7 +85,7 @@ def test_picked_columns_of_ragged_rows(tmp_path):
 def test_the_last_column_may_be_optional(tmp_path):
     path = save(tmp_path, "How are you?\tFine.\nWho is it?\tMe.\n")
     found = columns(path, 3, numeric_last=True, optional_last=True)
-    assert (found.source.width, found.lines) == (2, [1, 2])
+    assert (len(found.source.picked), found.lines) == (2, [1, 2])
     with pytest.raises(DataError, match="2 columns"):
         columns(path, 3, numeric_last=True)
 

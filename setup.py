@@ -20,10 +20,11 @@ setup(
     install_requires=[
         # The local workers and the sink build on Beam's internals: tests/test_beam_contract.py pins them.
         "apache-beam[gcp]>=2.78,<2.79",
-        "charset-normalizer>=3.3,<4",
         "google-crc32c>=1.9.1,<2",
+        "isal>=1.7,<2",
         "jinja2>=3.1,<4",
         "mmh3>=5,<6",
+        "msgspec>=0.19,<1",
         "numpy>=2,<3",
         "orjson>=3.10,<4",
         "protobuf>=6,<7",
@@ -34,13 +35,14 @@ setup(
         "tensorflow-metadata>=1.21,<1.22",
         "tfx-bsl>=1.21,<1.22",
         "tokenizers>=1,<2",
+        "xxhash>=3.4,<5",
     ],
     extras_require={
-        "s3": ["boto3>=1.34,<2"],
+        "s3": ["boto3>=1.36,<2"],
         "spacy": ["spacy>=3.8,<4"],
         "bench": ["duckdb>=1.5,<3"],
         "test": [
-            "boto3>=1.34,<2",
+            "boto3>=1.36,<2",
             "build>=1.2,<2",
             "duckdb>=1.5,<3",
             "hypothesis>=6.100,<7",

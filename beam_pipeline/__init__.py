@@ -16,9 +16,9 @@ _HOMES = {
     "encoder": "loading.encoder",
     "Dense": "loading.specs",
     "Raw": "loading.specs",
-    "JoinPairs": "transforms.public",
-    "AssignFolds": "transforms.public",
-    "WriteDataset": "transforms.public",
+    "JoinPairs": "transforms.pairs.public",
+    "AssignFolds": "transforms.pairs.public",
+    "WriteDataset": "transforms.pairs.public",
     "PairfoldError": "errors",
 }
 __all__ = list(_HOMES)

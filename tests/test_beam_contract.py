@@ -28,6 +28,19 @@ def test_use_sink(tmp_path):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"ours-00000-of-00001": b"X"}
 
 
+def test_a_naming_sink_is_asked_for_the_final_names(tmp_path):
+    class Sink(beam_internals.NamingSink):
+        def write_record(self, file, record):
+            file.write(record)
+
+        def renames(self, writer_results):
+            return {writer_results[0]: str(tmp_path / "chosen")}
+
+    with beam.Pipeline(LocalRunner(1)) as pipeline:
+        pipeline | beam.Create([b"x"]) | beam.io.Write(Sink(str(tmp_path / "prefix"), beam.coders.BytesCoder()))
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"chosen": b"x"}
+
+
 def test_file_system_options():
     before, options = beam_internals.file_system_options(), PipelineOptions([])
     try:

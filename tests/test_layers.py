@@ -10,8 +10,15 @@ import beam_pipeline
 from tests.support.running import SAMPLE
 from tests.support.shared import ROOT
 
-LAYERS = "cli report loading recipes transforms runners dataset folds text formats storage errors".split()  # noqa: SIM905
-WITH_BEAM = {"report", "recipes", "transforms", "runners", "storage"}  # storage: only for schemes of Beam's own
+LAYERS = "cli report loading recipes transforms engine runners dataset folds text formats storage errors".split()  # noqa: SIM905
+WITH_BEAM = {
+    "report",
+    "recipes",
+    "transforms",
+    "engine",
+    "runners",
+    "storage",
+}  # storage: only for schemes of Beam's own
 
 
 def imports(layer):

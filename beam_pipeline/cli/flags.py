@@ -1,21 +1,15 @@
 """The flags that every recipe has, and how they become settings."""
 
 import argparse
-import re
+import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats.rows import TextOptions
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])(i?))?B?", re.IGNORECASE)
+_Settings = TypeVar("_Settings")
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-
-
-def _size(text: str) -> int:
-    if not (found := _SIZE.fullmatch(text.strip())):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 256MB or 1GiB")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index((found[2] or " ").upper()))
 
 
 def _yes_or_no(text: str) -> bool:
@@ -79,18 +73,7 @@ def add_folds(group: Any) -> None:
     group.add_argument("--seed", type=int, default=42, metavar="N", help="for folds, order and sampling (default: 42)")
 
 
-def add_output(parser: argparse.ArgumentParser) -> Any:
-    """The flags of where the dataset goes and where the job runs. Gives the first group, to add to."""
-    group = parser.add_argument_group("output")
-    group.add_argument("--output", required=True, metavar="DIR", help="a folder, or an s3:// or gs:// URL")
-    group.add_argument("--overwrite", action="store_true", help="replace a dataset that is there; other files stay")
-    group.add_argument(
-        "--max-rejected", default="0", metavar="N|N%", help="more rejected rows than this fail the run (default: 0)"
-    )
-    group.add_argument("--compression", choices=("none", "gzip"), default="none", help="(default: none)")
-    group.add_argument("--shard-size", type=_size, default="256MB", metavar="SIZE", help="unpacked (default: 256MB)")
-    group.add_argument("--json", action="store_true", help="print the summary as JSON")
-    running = parser.add_argument_group("running", "--runner and any other Beam option are passed on.")
-    running.add_argument("--workers", type=int, metavar="N", help="local processes (default: by cores and input size)")
-    parser.set_defaults(takes_beam_flags=True, layout="parts")
-    return group
+def settings(kind: type[_Settings], flags: argparse.Namespace) -> _Settings:
+    """A dataclass whose fields are named as their flags are. One whose flag the command lacks keeps its default."""
+    names = {each.name for each in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in vars(flags).items() if name in names})

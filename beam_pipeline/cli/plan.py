@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from beam_pipeline import storage
 from beam_pipeline.cli import flags as common
-from beam_pipeline.cli import pairs
+from beam_pipeline.cli import label_flags, split_flags
 from beam_pipeline.cli.terminal import printable, table
 from beam_pipeline.errors import DataError
 from beam_pipeline.folds.split import Split
@@ -25,9 +25,9 @@ def add(commands: Any) -> None:
         description="Compare the sizes, label balance and leakage of every split, from the labels alone.",
         epilog="example:\n  pairfold plan --labels labels.tsv --folds 5",
     )
-    pairs.add_label_flags(parser)
+    label_flags.add_reading(parser.add_argument_group("labels"))
     parser.add_argument("--separate-ids", action="store_true", help="each side has its own ids, as with --items-2")
-    pairs.add_fold_flags(parser)
+    split_flags.add_sizes(parser.add_argument_group("folds"))
     parser.add_argument("--json", action="store_true", help="print every fold's figures as JSON")
     common.add_text(parser, ["labels"])
     parser.set_defaults(command=_command)

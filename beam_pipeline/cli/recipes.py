@@ -1,11 +1,11 @@
 """`pairfold sequences`, `parallel`, `qa`, `cloze` and `tensors`."""
 
 import argparse
-import dataclasses
 import importlib
 from typing import Any
 
 from beam_pipeline.cli import flags as common
+from beam_pipeline.cli import output_flags
 from beam_pipeline.errors import UsageError
 from beam_pipeline.folds.split import Split
 
@@ -107,7 +107,7 @@ def _finish(parser: argparse.ArgumentParser) -> None:
     folds = parser.add_argument_group("folds")
     folds.add_argument("--split-by", choices=("hash", "none"), help="(default: hash)")
     common.add_folds(folds)
-    common.add_output(parser)
+    output_flags.add(parser)
 
 
 def _split(flags: argparse.Namespace) -> Split:
@@ -147,7 +147,7 @@ def _settings(flags: argparse.Namespace) -> Any:
     if name in _MIN_COUNTS and flags.min_count is None and "vocab" not in patterns:
         given["min_count"] = _MIN_COUNTS[name]
     recipe = getattr(importlib.import_module(f"beam_pipeline.recipes.{name}"), f"{name.title()}Recipe")
-    return recipe(**{each.name: given[each.name] for each in dataclasses.fields(recipe) if each.name in given})
+    return common.settings(recipe, argparse.Namespace(**given))
 
 
 def _command(flags: argparse.Namespace) -> int:

@@ -5,12 +5,13 @@ still to be read. A direct write costs next to none, and goes on while the next 
 refuses it, or the disk proves slower than the cache, the rest of the file is written as usual.
 """
 
+import contextlib
 import errno
 import fcntl
 import mmap
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -19,31 +20,29 @@ _DIRECT = getattr(os, "O_DIRECT", 0)
 _TRIAL, _SLOWEST = 8, 300e6  # blocks before the disk is judged, and bytes a second that it must then have taken
 
 
-def write_chunks(descriptor: int, chunks: Iterable[Any]) -> None:
-    """Each chunk need be valid only until the next is asked for."""
-    file, pending = _File(descriptor), Future[None]()
+@contextlib.contextmanager
+def direct_writes(descriptor: int) -> Iterator[Callable[[Any], None]]:
+    """Gives a function that writes a chunk of bytes. One buffer is filled while another is written."""
+    file, pending, filled = _File(descriptor), Future[None](), 0
     pending.set_result(None)
-    with ThreadPoolExecutor(1) as writer:
-        for block in _blocks(chunks):
-            pending.result()
-            pending = writer.submit(file.write, block)
-        pending.result()
+    buffers = [memoryview(mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE)) for _ in range(2)]  # aligned to pages
 
-
-def _blocks(chunks: Iterable[Any]) -> Iterator[memoryview]:
-    """Page-aligned blocks, all full but the last. Two buffers take turns: one is filled while the other is written."""
-    buffer, other = (memoryview(mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE)) for _ in range(2))
-    filled = 0
-    for each in chunks:
-        chunk = memoryview(each)
+    def write(data: Any) -> None:
+        nonlocal pending, filled
+        chunk = memoryview(data)
         while len(chunk):
             count = min(len(chunk), BLOCK - filled)
-            buffer[filled : filled + count] = chunk[:count]
+            buffers[0][filled : filled + count] = chunk[:count]
             filled, chunk = filled + count, chunk[count:]
             if filled == BLOCK:
-                yield buffer
-                buffer, other, filled = other, buffer, 0
-    yield buffer[:filled]
+                pending.result()
+                pending, filled = writer.submit(file.write, buffers[0]), 0
+                buffers.reverse()
+
+    with ThreadPoolExecutor(1) as writer:
+        yield write
+        pending.result()
+        file.write(buffers[0][:filled])
 
 
 class _File:

@@ -1,36 +1,51 @@
 """Writing one file of a dataset, and measuring it on the way."""
 
+import contextlib
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import google_crc32c
 
 from beam_pipeline import storage
-from beam_pipeline.dataset.direct import write_chunks
+from beam_pipeline.dataset.direct import direct_writes
 from beam_pipeline.dataset.manifest import DataFile
 
 _GZIP_LEVEL = 4  # within a few percent of level 6 in size, in about half the time
 
 
-def write_file(folder: str, path: str, chunks: Iterable[Any], records: int, gzip: bool = False) -> DataFile:
-    crc = size = 0
+class MeasuredFile:
+    """A file that is being written. It appears at its path only if it is closed."""
 
-    def measured() -> Iterator[Any]:
-        nonlocal crc, size
-        for chunk in _gzipped(chunks) if gzip else chunks:
-            crc, size = google_crc32c.extend(crc, chunk), size + len(chunk)
-            yield chunk
+    def __init__(self, path: str, gzip: bool = False) -> None:
+        self._crc = self._size = 0
+        self._packer = zlib.compressobj(_GZIP_LEVEL, wbits=31) if gzip else None
+        self._open = contextlib.ExitStack()
+        sink = self._open.enter_context(storage.create(path))
+        self._write = self._open.enter_context(direct_writes(sink.fileno())) if storage.is_local(path) else sink.write
 
-    with storage.create(storage.join(folder, path)) as sink:
-        if storage.is_local(folder):
-            write_chunks(sink.fileno(), measured())
-        else:
-            sink.writelines(measured())
-    return DataFile(path, records, size, f"{crc:08x}")
+    def write(self, chunks: Iterable[Any]) -> None:
+        """Each chunk need be valid only until the next is asked for. An exception discards the file."""
+        with self._open:
+            for chunk in chunks:
+                self._store(self._packer.compress(chunk) if self._packer else chunk)
+            self._open = self._open.pop_all()
+
+    def _store(self, data: Any) -> None:
+        self._crc, self._size = google_crc32c.extend(self._crc, data), self._size + len(data)
+        self._write(data)
+
+    def close(self) -> None:
+        with self._open:
+            if self._packer:
+                self._store(self._packer.flush())
+
+    def entry(self, path: str, records: int) -> DataFile:
+        return DataFile(path, records, self._size, f"{self._crc:08x}")
 
 
-def _gzipped(chunks: Iterable[Any]) -> Iterator[bytes]:
-    stream = zlib.compressobj(_GZIP_LEVEL, wbits=31)
-    yield from map(stream.compress, chunks)
-    yield stream.flush()
+def write_file(folder: str, path: str, chunks: Iterable[Any], records: int) -> DataFile:
+    file = MeasuredFile(storage.join(folder, path))
+    file.write(chunks)
+    file.close()
+    return file.entry(path, records)

@@ -37,8 +37,8 @@ class Pairs:
 
     @classmethod
     def of(cls, table: pa.Table, separate_ids: bool, pool: Strings | None = None) -> "Pairs":
-        """From columns first, second, label and role."""
-        chunks = [*table["first"].chunks, *table["second"].chunks, *([] if pool is None else [pool])]
+        """From columns id_1, id_2, label and role."""
+        chunks = [*table["id_1"].chunks, *table["id_2"].chunks, *([] if pool is None else [pool])]
         ids, codes = ranked(strings.whole(pa.chunked_array(chunks, BYTES)))
         label, rows = strings.whole(table["label"]), len(table)
         numeric = label.type != BYTES

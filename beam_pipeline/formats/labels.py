@@ -56,7 +56,7 @@ class LabelSource:
 
 
 def id_columns(count: int) -> tuple[str, ...]:
-    return ("first", "second", *(f"id_{side}" for side in range(3, count + 1)))
+    return tuple(f"id_{side}" for side in range(1, count + 1))
 
 
 def survey_labels(file: storage.File, spec: LabelSpec, span_bytes: int) -> LabelSource:

@@ -1,9 +1,11 @@
 """A pair's Example from its items' bytes: keys are rewritten, and values are copied without being parsed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
-from beam_pipeline.formats import holes, strings
+from beam_pipeline.formats import references, strings
 from beam_pipeline.formats.encode import FIELD_1, field, varints
 from beam_pipeline.formats.strings import BYTES, Array, Strings, concat
 from beam_pipeline.formats.wire import Entries
@@ -11,11 +13,11 @@ from beam_pipeline.formats.wire import Entries
 
 def large(entries: Entries) -> Array:
     """Which values are worth leaving where they are."""
-    return entries.stop - entries.start >= holes.SMALLEST
+    return entries.stop - entries.start >= references.LARGE
 
 
 def renamed(entries: Entries, suffix: str, source: tuple[int, int] | None = None) -> tuple[Strings, Strings]:
-    """Each record's map entries, sorted by name and with `suffix` on each name; and their holes.
+    """Each record's map entries, sorted by name and with `suffix` on each name; and references to its large values.
 
     `source` is the number of a file that holds the block's data, and the data's offset in it. Without one, every value
     is copied.
@@ -31,18 +33,20 @@ def renamed(entries: Entries, suffix: str, source: tuple[int, int] | None = None
     records = len(entries.block)
     bounds = strings.bounds_of(np.bincount(entries.record, minlength=records))
     edges, owner = strings.flat(pieces)[1], entries.record[order][left]
-    found = np.zeros(len(owner), holes.HOLE)
+    found = np.zeros(len(owner), references.REFERENCE)
     if source:
         found["at"] = edges[1:][left] - edges[bounds[owner]]
         found["source"], found["offset"], found["size"] = source[0], source[1] + entries.start[order][left], sizes[left]
-    return strings.merge(pieces, bounds), holes.pack(found, strings.bounds_of(np.bincount(owner, minlength=records)))
+    counts = np.bincount(owner, minlength=records)
+    return strings.merge(pieces, bounds), references.pack(found, strings.bounds_of(counts))
 
 
-def pair(first: tuple[Strings, Strings], second: tuple[Strings, Strings], *more: Strings) -> tuple[Strings, Strings]:
-    """Examples of two renamed items and `more` entries, with their holes."""
-    header = varints(holes.full_sizes(*first) + holes.full_sizes(*second) + sum(map(strings.sizes, more)), FIELD_1)
-    records = concat(header, first[0], second[0], *more)
-    if not (len(strings.flat(first[1])[0]) or len(strings.flat(second[1])[0])):
-        return records, first[1]
-    before = strings.sizes(header)
-    return records, concat(holes.shifted(first[1], before), holes.shifted(second[1], before + strings.sizes(first[0])))
+def record(sides: Sequence[tuple[Strings, Strings]], *more: Strings) -> tuple[Strings, Strings]:
+    """Examples of one renamed item for each side and then `more` entries, with their references."""
+    sizes = [*(references.full_sizes(*side) for side in sides), *map(strings.sizes, more)]
+    header = varints(np.sum(sizes, axis=0), FIELD_1)
+    before, moved = strings.sizes(header), []
+    for carried, left_out in sides:
+        moved.append(references.shifted(left_out, before))
+        before = before + strings.sizes(carried)
+    return concat(header, *(carried for carried, _ in sides), *more), concat(*moved)

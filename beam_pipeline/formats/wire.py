@@ -34,6 +34,7 @@ class Entries:
     name: Array  # an index into names
     start: Array  # of the map entry's value field, tag included
     stop: Array
+    feature: Array  # where the Feature message starts
     values: Array  # where the list's own fields start
     kind: Array
     count: Array
@@ -124,7 +125,7 @@ def _scan(block: Block, path: str) -> tuple[Entries, Array]:
     sort_key = record * len(names) + name
     order = np.argsort(sort_key, kind="stable")
     usual[record[order[1:]][np.diff(sort_key[order]) == 0]] = False  # a name given twice
-    return Entries(block, names, record, name, value, stop, values, kind, count, order), ~usual
+    return Entries(block, names, record, name, value, stop, feature, values, kind, count, order), ~usual
 
 
 def _map_entries(data: Array, at: Array, limits: Array, usual: Array, path: str) -> tuple[Array, Array, Array]:

@@ -8,7 +8,9 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Protocol
+
+import apache_beam as beam
 
 from beam_pipeline import storage
 from beam_pipeline.dataset import publish
@@ -16,36 +18,41 @@ from beam_pipeline.dataset.manifest import Manifest
 from beam_pipeline.dataset.on_store import is_running
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.dataset.runs import WORK, new_run
-from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.engine.grouping import Shuffling
+from beam_pipeline.engine.scratch import spilling_to
+from beam_pipeline.errors import DataError, JobLost, UsageError
 from beam_pipeline.runners import progress
 from beam_pipeline.runners.launch import Runner
 from beam_pipeline.runners.package import libraries_for
 from beam_pipeline.transforms.job import Input, Job
-from beam_pipeline.transforms.parcels import Stash
+
+_LARGE_INPUT = 1 << 35
 
 
 class Recipe(Protocol):
     """A recipe's settings, checked when they were made."""
 
     def inputs(self) -> Mapping[str, Sequence[str]]:
-        """The patterns of each role, which is the input's flag without its dashes."""
+        """The patterns of each input, by its flag without the dashes."""
 
-    def build(self, pipeline: Any, job: Job) -> None:
+    def build(self, pipeline: beam.Pipeline, job: Job) -> None:
         """Adds the steps, of which the last is WriteRecords."""
 
 
 def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
-    runner.check_paths(paths := _paths(recipe, output))
+    runner.check_paths(_paths(recipe, output))
     inputs = _find(recipe.inputs())
     size = sum(each.file.size for each in inputs)
     publisher = publish.publisher(output, new_run())
     with publisher.claim():
         _check_apart(inputs, publisher.folder)
         with _scratch(publisher.folder) if runner.local else contextlib.nullcontext() as scratch:
-            job = Job(output, publisher.folder, Stash(scratch), runner.parallelism(size), size)
+            job = Job(output, publisher.folder, _shuffling(runner, size, scratch))
             job.save_inputs(inputs)
             try:
-                runner.run(lambda pipeline: recipe.build(pipeline, job), job.workers, libraries_for(paths))
+                _run(recipe, job, runner)
+            except JobLost:
+                raise
             except Exception:
                 _check_unchanged(inputs)  # if one changed, that is the cause
                 raise
@@ -56,9 +63,19 @@ def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
 
 def rehearse(recipe: Recipe, output: Output, runner: Runner) -> None:
     """A dry run, which opens no store: the graph does not depend on the files."""
-    runner.check_paths(paths := _paths(recipe, output))
-    job = Job(output, storage.join(output.path, new_run()), Stash(), runner.parallelism(0))
-    runner.run(lambda pipeline: recipe.build(pipeline, job), job.workers, libraries_for(paths))
+    runner.check_paths(_paths(recipe, output))
+    _run(recipe, Job(output, storage.join(output.path, new_run()), _shuffling(runner, 0, None)), runner)
+
+
+def _shuffling(runner: Runner, input_bytes: int, scratch: str | None) -> Shuffling:
+    """A job for Dataflow is always built for a large input, so that a dry run builds the same graph."""
+    return Shuffling(runner.parallelism(input_bytes), scratch, runner.name == "dataflow" or input_bytes > _LARGE_INPUT)
+
+
+def _run(recipe: Recipe, job: Job, runner: Runner) -> None:
+    libraries = libraries_for(_paths(recipe, job.output))
+    with spilling_to(job.shuffling.scratch):
+        runner.run(lambda pipeline: recipe.build(pipeline, job), job.shuffling.workers, libraries)
 
 
 def _paths(recipe: Recipe, output: Output) -> dict[str, Sequence[str]]:
@@ -67,12 +84,12 @@ def _paths(recipe: Recipe, output: Output) -> dict[str, Sequence[str]]:
 
 def _find(patterns: Mapping[str, Sequence[str]]) -> list[Input]:
     inputs: list[Input] = []
-    for role, given in patterns.items():
+    for flag, given in patterns.items():
         files = storage.match(given)
         # Items have no order of their own but that of their paths; rows keep the order in which they were given.
-        for file in sorted(files, key=lambda each: each.path) if role.startswith("items") else files:
+        for file in sorted(files, key=lambda each: each.path) if flag.startswith("item") else files:
             path = os.path.abspath(file.path) if storage.is_local(file.path) else file.path
-            inputs.append(Input(len(inputs), role, file.path, dataclasses.replace(file, path=path)))
+            inputs.append(Input(len(inputs), flag, file.path, dataclasses.replace(file, path=path)))
     return inputs
 
 

@@ -1,13 +1,13 @@
 """`cloze`: fill the gap, for BERT and ERNIE."""
 
 from dataclasses import dataclass
-from typing import Any
+
+import apache_beam as beam
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats.texts import Fields
 from beam_pipeline.recipes.rows import TextRecipe, check_separator
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.read_rows import ReadRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class ClozeRecipe(TextRecipe):
         super().__post_init__()
         check_separator(self.separator)
 
-    def build(self, pipeline: Any, job: Job) -> None:
-        rows = pipeline | ReadRows(job, Fields(tuple(self.codec.texts), self.separator, open_ended=False), self.text)
+    def build(self, pipeline: beam.Pipeline, job: Job) -> None:
+        rows = pipeline | self.read(job, Fields(tuple(self.codec.texts), self.separator, open_ended=False))
         hint = f"A line is left, right and answer around {self.separator!r}. Set another sign as in --separator tab."
         self.write(self.encode(rows, job), job, {"bad_row": hint})

@@ -1,13 +1,14 @@
-"""`parallel`: a translation corpus. Its roles end in the side: input-source, input-target, vocab-source, ..."""
+"""`parallel`: a translation corpus. Its inputs' flags end in the side: input-source, input-target, vocab-source, ..."""
 
 import re
 from dataclasses import dataclass
-from typing import Any
+
+import apache_beam as beam
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.recipes.rows import TextRecipe
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.read_aligned import ReadAligned
+from beam_pipeline.transforms.text.read_aligned import ReadAligned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,6 @@ class ParallelRecipe(TextRecipe):
         for text in self.codec.texts.values():
             text.tokenizer.check()
 
-    def build(self, pipeline: Any, job: Job) -> None:
+    def build(self, pipeline: beam.Pipeline, job: Job) -> None:
         rows = pipeline | ReadAligned(job, self.text)
         self.write(self.encode(rows, job), job, hints={})

@@ -1,14 +1,14 @@
 """`qa`: questions, their answers, and sampled wrong answers."""
 
 from dataclasses import dataclass
-from typing import Any
+
+import apache_beam as beam
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats.texts import Fields
 from beam_pipeline.recipes.rows import TextRecipe, check_separator
-from beam_pipeline.transforms.draw_answers import DrawAnswers
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.read_rows import ReadRows
+from beam_pipeline.transforms.text.draw_answers import DrawAnswers
 
 MAX_WIDTH = 100_000
 
@@ -28,8 +28,8 @@ class QaRecipe(TextRecipe):
         if self.max_length > MAX_WIDTH:
             raise UsageError(f"every text is padded to --max-length {self.max_length}. Give at most {MAX_WIDTH:,}.")
 
-    def build(self, pipeline: Any, job: Job) -> None:
-        rows = pipeline | ReadRows(job, Fields(tuple(self.codec.texts), self.separator, open_ended=True), self.text)
+    def build(self, pipeline: beam.Pipeline, job: Job) -> None:
+        rows = pipeline | self.read(job, Fields(tuple(self.codec.texts), self.separator, open_ended=True))
         encoded = self.encode(rows, job, folded_by=["input_A"])
         drawn = encoded.rows | DrawAnswers(job, self.negatives, self.split.seed)
         hint = f"A line is a question, {self.separator!r} and an answer. Set another sign as in --separator tab."

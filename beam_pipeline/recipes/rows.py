@@ -2,26 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
+import apache_beam as beam
+
+from beam_pipeline.engine.steps import Tables
 from beam_pipeline.errors import UsageError
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.folds.split import Split
 from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.text.codecs import CLASSES, CODECS, Codec
-from beam_pipeline.transforms.describe_text import DescribeText
-from beam_pipeline.transforms.encode_text import Encoded, EncodeText, records_of
+from beam_pipeline.transforms.counts import FlatMapAndCount
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.read_rows import ROLES
-from beam_pipeline.transforms.streams import Stream
-from beam_pipeline.transforms.summary import Contents, settings_of
-from beam_pipeline.transforms.vocabularies import Counting
+from beam_pipeline.transforms.manifest import Contents, settings_of
+from beam_pipeline.transforms.read import ROLES, InputReader, ReadRows
+from beam_pipeline.transforms.text.counts import TextCounts
+from beam_pipeline.transforms.text.describe import DescribeText
+from beam_pipeline.transforms.text.encode import Encoded, EncodeText, MakeRecords
+from beam_pipeline.transforms.text.vocabularies import Counting
 from beam_pipeline.transforms.write import WriteRecords
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowsRecipe:
-    """`patterns` is by role. `text` has an entry for each of input, val-input and test-input that is given."""
+    """`patterns` is by flag. `text` has an entry for each of input, val-input and test-input that is given."""
 
     patterns: Mapping[str, Sequence[str]]
     text: Mapping[str, TextOptions]
@@ -36,12 +40,15 @@ class RowsRecipe:
 
     @property
     def roles(self) -> dict[str, Role]:
-        return {role: ROLES[role] for role in self.text}
+        return {flag: ROLES[flag] for flag in self.text}
+
+    def read(self, job: Job, form: object) -> beam.PTransform:
+        return ReadRows(job, InputReader(form, self.text), self.roles)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextRecipe(RowsRecipe):
-    """The vocabulary vocab.txt is counted unless the role `vocab` is given, vocab.source.txt unless `vocab-source`."""
+    """The vocabulary vocab.txt is counted unless the flag `vocab` is given, vocab.source.txt unless `vocab-source`."""
 
     name: ClassVar[str]
     max_length: int | None = None
@@ -66,7 +73,7 @@ class TextRecipe(RowsRecipe):
     def codec(self) -> Codec:
         return CODECS[self.name](vars(self))
 
-    def encode(self, rows: Stream, job: Job, folded_by: Sequence[str] = (), classes: bool = False) -> Encoded:
+    def encode(self, rows: Tables, job: Job, folded_by: Sequence[str] = (), classes: bool = False) -> Encoded:
         """Rows are folded by all their texts, unless `folded_by` names some."""
         codec = self.codec
         roles = {text.vocabulary: text.vocabulary[:-4].replace(".", "-") for text in codec.texts.values()}
@@ -77,10 +84,12 @@ class TextRecipe(RowsRecipe):
         separator = getattr(self, "separator", "\t")
         return rows | EncodeText(job, counting, self.split, folded_by or tuple(codec.texts), separator)
 
-    def write(self, encoded: Encoded, job: Job, hints: dict[str, str], numeric_label: bool = True) -> Any:
+    def write(self, encoded: Encoded, job: Job, hints: dict[str, str], numeric_label: bool = True) -> None:
         describe = DescribeText(self.codec, self.roles, hints)
         contents = Contents(self.name, settings_of(self, job.output), self.split, describe)
-        return records_of(encoded, self.codec, self.split, numeric_label) | WriteRecords(job, contents)
+        noted = encoded.vocabularies | "NoteVocabularies" >> FlatMapAndCount(lambda found: [TextCounts(found)])
+        records = encoded.rows | MakeRecords(self.codec, encoded.vocabularies, self.split, numeric_label)
+        records | WriteRecords(job, contents, noted)
 
 
 def check_separator(separator: str) -> None:

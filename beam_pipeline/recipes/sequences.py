@@ -1,14 +1,14 @@
 """`sequences`: columns of tokens and a label."""
 
 from dataclasses import dataclass
-from typing import Any
+
+import apache_beam as beam
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats.tables.names import MAX_COLUMNS
 from beam_pipeline.formats.texts import LabelledTexts
 from beam_pipeline.recipes.rows import TextRecipe
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.read_rows import ReadRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +32,10 @@ class SequencesRecipe(TextRecipe):
         if "classes" in self.patterns and self.label_type != "class":
             raise UsageError(f"--classes does not apply to --label-type {self.label_type}. Add --label-type class.")
 
-    def build(self, pipeline: Any, job: Job) -> None:
+    def build(self, pipeline: beam.Pipeline, job: Job) -> None:
         classes = self.label_type == "class"
         reader = LabelledTexts(tuple(self.codec.texts), self.columns, "text" if classes else self.label_type)
-        rows = pipeline | ReadRows(job, reader, self.text)
+        rows = pipeline | self.read(job, reader)
         hint = f"Labels are read as --label-type {self.label_type}. The types are int, float and class."
         if classes:
             hint = "The classes are those of --input, or those of a labels.txt given with --classes."

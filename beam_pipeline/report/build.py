@@ -10,6 +10,7 @@ import apache_beam as beam
 from beam_pipeline import storage
 from beam_pipeline.dataset.manifest import Manifest
 from beam_pipeline.dataset.reader import Dataset, open_dataset
+from beam_pipeline.engine.steps import FlatMapTo, Spread, Sum, summed
 from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.report import page, statistics
 from beam_pipeline.report.degrees import Degrees
@@ -21,8 +22,6 @@ from beam_pipeline.report.sketch import Profile, Sketch
 from beam_pipeline.report.tokens import tokens_of
 from beam_pipeline.runners.launch import Runner
 from beam_pipeline.runners.package import libraries_for
-from beam_pipeline.transforms.facts import Sum, summed
-from beam_pipeline.transforms.streams import each, spread
 
 
 def build_report(folder: str, output: str, runner: Runner) -> Destination:
@@ -46,17 +45,18 @@ def build_report(folder: str, output: str, runner: Runner) -> Destination:
 def _build(pipeline: Any, dataset: Dataset, found: list[Piece], title: str, files: Destination) -> None:
     manifest = dataset.manifest
     total = sum(piece.bytes for piece in found) if manifest.compression == "none" else None
-    listed = each(pipeline | beam.Impulse(), "List", lambda _: enumerate(found), gives=tuple[int, Any])
+    listed = pipeline | beam.Impulse() | "List" >> FlatMapTo(tuple[int, Any], lambda _: enumerate(found))
     scanning = beam.ParDo(_Scan(manifest, total)).with_output_types(Any)
-    scanned = spread(listed, "Spread") | "Scan" >> scanning.with_outputs("labels", "ids", main="profiles")
+    scanned = listed | Spread() | "Scan" >> scanning.with_outputs("labels", "ids", main="profiles")
     scanned.labels.element_type, scanned.ids.element_type = Any, beam.typehints.KV[int, Any]
 
     profile = scanned.profiles | "Profile" >> beam.CombineGlobally(Sum(Profile)).without_defaults()
-    bins = beam.pvalue.AsSingleton(each(profile, "Bins", lambda whole: [_bins(manifest, whole)]))
-    labels = each(scanned.labels, "CountLabels", lambda seen, chosen: [chosen.count(seen)], bins)
-    degrees = each(scanned.ids | "ById" >> beam.GroupByKey(), "CountPairs", lambda group: [Degrees.of(group[1])])
+    bins = beam.pvalue.AsSingleton(profile | "Bins" >> FlatMapTo(Any, lambda whole: [_bins(manifest, whole)]))
+    labels = scanned.labels | "CountLabels" >> FlatMapTo(Any, lambda seen, chosen: [chosen.count(seen)], bins)
+    by_id = scanned.ids | "ById" >> beam.GroupByKey()
+    degrees = by_id | "CountPairs" >> FlatMapTo(Any, lambda group: [Degrees.of(group[1])])
     sums = summed(labels, "Labels", Histograms), summed(degrees, "Degrees", Degrees)
-    each(profile, "Write", _write, dataset, title, files, bins, *sums)
+    profile | "Write" >> FlatMapTo(Any, _write, dataset, title, files, bins, *sums)
 
 
 class _Scan(beam.DoFn):

@@ -17,6 +17,18 @@ def use_sink(write: beam.io.WriteToTFRecord, sink: FileBasedSink) -> None:
     write._sink = sink
 
 
+class NamingSink(FileBasedSink):
+    """A sink that chooses its files' final names, where Beam's would number them."""
+
+    def renames(self, writer_results: list) -> dict[str, str]:
+        """The final path of each temporary file that is still to be renamed."""
+        raise NotImplementedError
+
+    def _check_state_for_finalize_write(self, writer_results: list, *_: object) -> tuple[list, list, list, int]:
+        renames = self.renames(writer_results)
+        return list(renames), list(renames.values()), [], len(writer_results) - len(renames)
+
+
 def file_system_options() -> PipelineOptions | None:
     """The options of the pipeline that this process launches or works for."""
     return FileSystems._pipeline_options

@@ -1,21 +1,22 @@
-"""The last step before writing: each record's part, and its place in it."""
+"""The last step of a recipe before writing: each record's part, and its place in that part."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.dataset.manifest import Feature
-from beam_pipeline.folds import hashing, parts
+from beam_pipeline.engine.batching import with_columns
+from beam_pipeline.folds import hashing
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.folds.split import Split
+from beam_pipeline.formats import references
 from beam_pipeline.formats.strings import Strings
 from beam_pipeline.runners import progress
-from beam_pipeline.transforms.facts import Facts
-from beam_pipeline.transforms.join import ROW
+from beam_pipeline.transforms.counts import RowCounts, Totals
+from beam_pipeline.transforms.shards import PartCounts
 
-_WRITTEN = ("record", "holes", "label", "part")
+ROW = "row"  # the feature that numbers the records of `test`
 
 
 def with_part(rows: pa.Table, keys: Strings, split: Split) -> pa.Table:
@@ -24,33 +25,33 @@ def with_part(rows: pa.Table, keys: Strings, split: Split) -> pa.Table:
 
 
 def row_numbers(rows: pa.Table) -> dict[str, pa.Array]:
-    """The feature `row`, which only the records of `test` have."""
+    """The feature `row`, which only the rows that were given as `test` have."""
     tested = rows["role"].to_numpy() == Role.TEST
     return {ROW: pa.array(rows["index"].to_numpy(), mask=~tested)} if tested.any() else {}
 
 
-def row_feature(facts: Facts, dtype: str | None = None) -> dict[str, Feature]:
-    return {ROW: Feature("int64", 0, dtype=dtype)} if facts.rows[parts.TEST] else {}
+def row_feature(totals: Totals, dtype: str | None = None) -> dict[str, Feature]:
+    return {ROW: Feature("int64", 0, dtype=dtype)} if totals[PartCounts].numbered else {}
 
 
-def with_sort_keys(rows: pa.Table, split: Split, *identity: Strings) -> Iterator[pa.Table | Facts]:
-    """What WriteRecords takes. `test` keeps its input order, and other rows are sorted by a hash of `identity`."""
+def with_sort_keys(rows: pa.Table, seed: int, *identity: Strings) -> Iterator[pa.Table | RowCounts | PartCounts]:
+    """Adds `order` and `tie`. Rows given as `test` keep their input order, and others go by a hash of `identity`."""
     role = rows["role"].to_numpy()
-    order, tie = hashing.sort_keys(split.seed, *identity)
-    order = np.where(role == Role.TEST, rows["index"].fill_null(0).to_numpy().astype(np.uint64), order)
-    kept = [name for name in rows.column_names if name in _WRITTEN or name.startswith("position_")]
-    yield rows.select(kept).append_column("order", [order]).append_column("tie", [tie])
-    unsplit, drawn = np.isin(role, (Role.EXTRA, Role.VAL, Role.TEST)), role == Role.DRAWN
-    yield Facts(Counter(unsplit=int(unsplit.sum()), generated=int(drawn.sum())))
+    order, tie = hashing.sort_keys(seed, *identity)
+    if (tested := role == Role.TEST).any():
+        order = np.where(tested, rows["index"].fill_null(0).to_numpy().astype(np.uint64), order)
+        yield PartCounts(numbered=True)
+    yield with_columns(rows, order=order, tie=tie)
+    yield RowCounts(unsplit=int((role != Role.MAIN).sum()), generated=int((role == Role.DRAWN).sum()))
 
 
-def placed(rows: pa.Table, records: Strings, split: Split) -> Iterator[pa.Table | Facts]:
-    """For rows whose record is its own identity, so that only equal ones tie."""
-    kept = rows.select([name for name in ("part", "label", "role", "index") if name in rows.column_names])
-    yield from with_sort_keys(kept.append_column("record", records), split, records)
+def placed(rows: pa.Table, records: Strings, split: Split) -> Iterator[pa.Table | RowCounts | PartCounts]:
+    """schemas.RECORDS, for rows whose record is its own identity, so that only equal records tie."""
+    rows = with_columns(rows, record=records, references=references.none(len(rows)))
+    yield from with_sort_keys(rows, split.seed, records)
     progress.report("encoding", len(rows), "rows")
 
 
-def empty_inputs(facts: Facts, roles: dict[str, Role]) -> list[str]:
+def empty_inputs(totals: Totals, roles: Mapping[str, Role]) -> list[str]:
     """Warnings about those of the given inputs that had nothing in them."""
-    return [f"--{flag} has no rows." for flag, role in roles.items() if not facts.counts[role.name]]
+    return [f"--{flag} has no rows." for flag, role in roles.items() if not totals[RowCounts].read[role]]

@@ -1,57 +1,179 @@
-"""Reading files in two steps: one worker surveys each file, and then many read its spans."""
+"""Reading files in two steps: one worker surveys each file, and then many workers read its spans."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import apache_beam as beam
+import numpy as np
+import pyarrow as pa
 
+from beam_pipeline.engine.batching import batched, with_columns
+from beam_pipeline.engine.steps import FlatMapTo, Spread, Tables
+from beam_pipeline.folds.parts import Role
+from beam_pipeline.formats import strings
+from beam_pipeline.formats.rows import Rows, TextOptions
+from beam_pipeline.formats.strings import Array
 from beam_pipeline.runners import progress
+from beam_pipeline.transforms import schemas
+from beam_pipeline.transforms.counts import Counts, FlatMapAndCount, RowCounts, Warnings
 from beam_pipeline.transforms.job import Input, Job
-from beam_pipeline.transforms.streams import each, spread
+from beam_pipeline.transforms.rejects import reject
 
 Survey = Callable[[Input, int], Any]  # from a file and a span's size to a source: a dataclass with `spans`
+Surveyed = list[tuple[Input, Any]]  # one file with its source, or several small ones
 _SMALLEST_SPAN, _LARGEST_SPAN = 1 << 20, 1 << 27
+_READ_AT_ONCE = 2 << 20  # bytes of rows, which grow on their way to being records
 
 
-class Piece(NamedTuple):
-    """One worker's share of a file."""
+class Span(NamedTuple):
+    """A part of a file that one worker reads."""
 
     input: Input
     source: Any
     span: Any
 
 
+class SurveyFiles(beam.PTransform):
+    """Gives the files of these flags as Surveyed elements."""
+
+    def __init__(self, job: Job, flags: Sequence[str], survey: Survey) -> None:
+        super().__init__()
+        self._job, self._flags, self._survey = job, flags, survey
+
+    def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[Any]:
+        listed = begin | beam.Impulse() | "List" >> FlatMapTo(tuple[int, Any], _list, self._job, self._flags)
+        return listed | Spread() | "Survey" >> FlatMapTo(Any, _survey, self._survey)
+
+
+class DealSpans(beam.PTransform):
+    """From Surveyed elements to lists of Spans, dealt to all the workers."""
+
+    def expand(self, surveyed: beam.PCollection[Any]) -> beam.PCollection[Any]:
+        return surveyed | "Spans" >> FlatMapTo(tuple[int, Any], _spans) | Spread()
+
+
 def span_bytes(job: Job, inputs: Sequence[Input]) -> int:
-    share = sum(each.file.size for each in inputs) // job.workers + 1
+    share = sum(each.file.size for each in inputs) // job.shuffling.workers + 1
     return max(-(-share // -(-share // _LARGEST_SPAN)), _SMALLEST_SPAN)
 
 
-def surveyed(pipeline: Any, label: str, job: Job, roles: Sequence[str], survey: Survey) -> Any:
-    """(Input, source) for each file of these roles."""
-    listed = each(
-        pipeline | f"{label}.Start" >> beam.Impulse(), f"{label}.List", _list, job, roles, gives=tuple[int, Any]
-    )
-    return each(spread(listed, f"{label}.ByFile"), f"{label}.Survey", _survey, survey)
-
-
-def pieces(sources: Any, label: str) -> Any:
-    """The Pieces of surveyed files, dealt to all the workers."""
-    return spread(each(sources, f"{label}.Spans", _pieces, gives=tuple[int, Any]), f"{label}.BySpan")
-
-
-def _list(_: bytes, job: Job, roles: Sequence[str]) -> Iterator[tuple[int, tuple[Input, int]]]:
-    inputs = job.inputs(*roles)
+def _list(_: bytes, job: Job, flags: Sequence[str]) -> Iterator[tuple[int, tuple[list[Input], int]]]:
+    """Small files go together, so that thousands of them cost no more elements than one large file."""
+    inputs = job.inputs(*flags)
     size = span_bytes(job, inputs)
-    return ((found.number, (found, size)) for found in inputs)
+    for start, stop in strings.slabs(np.array([each.file.size for each in inputs]), size // 2):
+        yield start, (inputs[start:stop], size)
 
 
-def _survey(listed: tuple[Input, int], survey: Survey) -> Iterator[tuple[Input, Any]]:
+def _survey(listed: tuple[list[Input], int], survey: Survey) -> Iterator[Surveyed]:
     progress.report("looking at the files")
-    yield listed[0], survey(*listed)
+    yield [(found, survey(found, listed[1])) for found in listed[0]]
 
 
-def _pieces(found: tuple[Input, Any]) -> Iterator[tuple[int, Piece]]:
-    file, source = found
-    bare = dataclasses.replace(source, spans=())
-    return ((file.number + (index << 24), Piece(file, bare, span)) for index, span in enumerate(source.spans))
+def _spans(files: Surveyed) -> Iterator[tuple[int, list[Span]]]:
+    spans = []
+    for found, source in files:
+        bare = dataclasses.replace(source, spans=())
+        spans += [Span(found, bare, span) for span in source.spans]
+    for index, share in enumerate([spans] if len(files) > 1 else [[span] for span in spans]):
+        yield files[0][0].number + (index << 24), share
+
+
+class Reader(Protocol):
+    """A format of rows."""
+
+    def survey(self, found: Input, span_bytes: int) -> Any:
+        """A source, which has `spans`."""
+
+    def read(self, found: Input, source: Any, span: Any) -> Iterator[Rows]: ...
+
+    def counts(self, found: Input, source: Any) -> Iterable[Counts]:
+        """What the manifest should know of a file."""
+        return [Warnings(set(source.warnings))]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Source:
+    """Any reader's source, with its spans where they can be taken out."""
+
+    source: Any
+    spans: tuple[Any, ...]
+
+
+class ReadRows(beam.PTransform):
+    """Gives the reader's columns and those of schemas.ROWS, for the files of each flag in `roles`."""
+
+    def __init__(self, job: Job, reader: Reader, roles: Mapping[str, Role], schema: pa.Schema = schemas.ROWS) -> None:
+        super().__init__()
+        self._job, self._reader, self._roles, self._schema = job, reader, roles, schema
+
+    def expand(self, begin: beam.pvalue.PBegin) -> Tables:
+        job, reader, roles = self._job, self._reader, self._roles
+
+        def survey(found: Input, size: int) -> _Source:
+            source = reader.survey(found, size)
+            return _Source(source, source.spans)
+
+        def all_spans(_: bytes, flags: list[str]) -> Iterator[list[Span]]:
+            files = [(found, survey(found, found.file.size + 1)) for found in job.inputs(*flags)]
+            yield [Span(found, source, span) for found, source in files for span in source.spans]
+
+        spans = {}
+        if flags := [flag for flag, role in roles.items() if role != Role.TEST]:
+            spans["Read"] = begin | SurveyFiles(job, flags, survey) | DealSpans()
+        if flags := [flag for flag, role in roles.items() if role == Role.TEST]:
+            # One worker reads all of `test`, since its `index` counts through the files.
+            spans["ReadTest"] = begin | beam.Impulse() | "SurveyTest" >> FlatMapTo(Any, all_spans, flags)
+        tables = [
+            each | name >> FlatMapAndCount(_read, job, reader, roles, schema=self._schema, rejects=True)
+            for name, each in spans.items()
+        ]
+        return tables | beam.Flatten() if len(tables) > 1 else tables[0]
+
+
+ROLES = {"input": Role.MAIN, "val-input": Role.VAL, "test-input": Role.TEST}
+
+
+@dataclasses.dataclass(frozen=True)
+class InputReader(Reader):
+    """Reads --input, --val-input and --test-input in a format of formats/texts.py or npz.py. `text` is by flag."""
+
+    format: Any
+    text: Mapping[str, TextOptions]
+
+    def survey(self, found: Input, span_bytes: int) -> Any:
+        return self.format.survey(found.file, f"--{found.flag}", self.text[found.flag], span_bytes)
+
+    def read(self, found: Input, source: Any, span: Any) -> Iterator[Rows]:
+        return self.format.read(source, span)
+
+
+def with_origin(table: pa.Table, role: Role, row_ids: Array, index: Array) -> pa.Table:
+    return with_columns(table, role=np.full(len(table), role, np.int8), row=row_ids, index=index)
+
+
+def count_read(rows: int, role: Role) -> RowCounts:
+    progress.report("reading rows", rows, "rows")
+    return RowCounts(read=Counter({role: rows}))
+
+
+def _read(spans: list[Span], job: Job, reader: Reader, roles: Mapping[str, Role]) -> Iterator[Any]:
+    others: list[Any] = []
+
+    def tables() -> Iterator[pa.Table]:
+        earlier = 0
+        for found, surveyed, span in spans:
+            others.extend(reader.counts(found, surveyed.source))
+            for rows in reader.read(found, surveyed.source, span):
+                lines, bad = rows.table["line"].to_numpy(), rows.rejected["line"].to_numpy()
+                others.append(count_read(len(lines) + len(bad), roles[found.flag]))
+                others.extend(reject(job, found.row_ids(bad), rows.rejected))
+                index, earlier = earlier + rows.places(), earlier + len(lines) + len(bad)
+                yield with_origin(rows.table.drop_columns("line"), roles[found.flag], found.row_ids(lines), index)
+
+    for table in batched(tables(), _READ_AT_ONCE):
+        yield from (table, *others)
+        others.clear()
+    yield from others

@@ -1,60 +1,92 @@
-"""From parts to files. A shard is a range of one part's sort keys, and their number follows from its exact size."""
+"""From parts to files.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+A shard is a range of one part's sort keys, and the number of shards follows from the part's exact size. A shard is
+sorted in pieces, which are narrower ranges, so that no element and no worker has to hold all of it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from beam_pipeline.dataset.output import Output
+from beam_pipeline.engine.grouping import Grouping
 from beam_pipeline.folds import parts
-from beam_pipeline.formats import framing, holes, strings
+from beam_pipeline.formats import framing, references, strings
 from beam_pipeline.formats.strings import Array
-from beam_pipeline.transforms.facts import Extent
-from beam_pipeline.transforms.merge import in_order
+from beam_pipeline.transforms.counts import Counts
+from beam_pipeline.transforms.job import Job
 
-_CHUNK = 1 << 22  # bytes that are filled, checksummed and written while they are still in the processor's cache
+PIECE = 24 << 20  # bytes that are brought to one worker for a piece
 
 
-def sorted_records(table: pa.Table) -> pa.Table:
-    order = strings.sorting(table["order"].to_numpy())
-    return table.take(order[pc.sort_indices(table["part"].take(order)).to_numpy()])
+class Extent(NamedTuple):
+    """The records of one part: their exact size when framed, their size as they travel, and the range of `order`."""
+
+    bytes: int
+    carried: int
+    lowest: int
+    highest: int
+
+    def merge(self, other: "Extent") -> "Extent":
+        ends = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        return Extent(self.bytes + other.bytes, self.carried + other.carried, *ends)
+
+
+@dataclass
+class PartCounts(Counts):
+    """The records of each part."""
+
+    rows: Counter[int] = field(default_factory=Counter)
+    label_sums: dict[int, float] = field(default_factory=dict)
+    extents: dict[int, Extent] = field(default_factory=dict)  # by part as stored, which differs under `copies`
+    numbered: bool = False  # some records have the feature `row`
 
 
 def framed_sizes(table: pa.Table) -> Array:
-    return holes.full_sizes(strings.whole(table["record"]), strings.whole(table["holes"])) + framing.OVERHEAD
+    return references.full_sizes(*(strings.whole(table[name]) for name in ("record", "references"))) + framing.OVERHEAD
+
+
+def sorted_records(table: pa.Table) -> pa.Table:
+    part, order = table["part"].to_numpy(), table["order"].to_numpy()
+    if ((part[1:] > part[:-1]) | ((part[1:] == part[:-1]) & (order[1:] >= order[:-1]))).all():
+        return table
+    ranks = strings.sorting(order)
+    return table.take(ranks[strings.sorting(part[ranks].astype(np.uint64) << 32)])
 
 
 @dataclass(frozen=True)
-class Shards:
-    """A Grouping of records into files, numbered through all the parts."""
+class Shards(Grouping):
+    """Groups records into pieces. Both pieces and shards are numbered through all the parts."""
 
     bytes: int
-    paths: list[str]
-    part_of: list[int]
-    starts: dict[int, tuple[int, Array]]  # by part: its first shard, and the lowest sort key of each later one
+    paths: list[str]  # by shard
+    part_of: list[int]  # by shard
+    shard_of: list[int]  # by piece
+    starts: dict[int, tuple[int, Array]]  # by part: its first piece, and the lowest sort key of each later one
 
     @classmethod
-    def plan(cls, extents: dict[int, Extent], output: Output, fold_names: list[str], rows: int) -> "Shards":
-        shards = cls(sum(extent.bytes for extent in extents.values()), [], [], {})
+    def plan(cls, counts: PartCounts, job: Job, fold_names: list[str]) -> "Shards":
+        output, rows = job.output, counts.rows.total()
         suffix = ".tfrecord.gz" if output.compression == "gzip" else ".tfrecord"
-        for part, extent in sorted(extents.items()):
+        paths: list[str] = []
+        part_of, shard_of, starts = [], list[int](), {}
+        for part, extent in sorted(counts.extents.items()):
             name, span = parts.name(part, fold_names), extent.highest - extent.lowest + 1
             if output.layout == "copies":
-                paths = [name + suffix]
+                own = [name + suffix]
             else:
                 count = min(-(-extent.bytes // output.shard_size), rows)
-                paths = [f"parts/{name}-{index:05d}{suffix}" for index in range(count)]
-            edges = [extent.lowest + span * index // len(paths) for index in range(1, len(paths))]
-            shards.starts[part] = len(shards.paths), np.array(edges, np.uint64)
-            shards.paths.extend(paths)
-            shards.part_of.extend([part] * len(paths))
-        return shards
-
-    @property
-    def count(self) -> int:
-        return len(self.paths)
+                own = [f"parts/{name}-{index:05d}{suffix}" for index in range(count)]
+            each = -(-(extent.carried if job.reads_by_offset else extent.bytes) // (PIECE * len(own)))
+            pieces = each * len(own)
+            edges = [extent.lowest + span * index // pieces for index in range(1, pieces)]
+            starts[part] = len(shard_of), np.array(edges, np.uint64)
+            shard_of += [len(paths) + index // each for index in range(pieces)]
+            paths += own
+            part_of += [part] * len(own)
+        return cls(len(shard_of), sum(each.bytes for each in counts.extents.values()), paths, part_of, shard_of, starts)
 
     def groups(self, table: pa.Table) -> Array:
         order, found = table["order"].to_numpy(), np.empty(len(table), np.int64)
@@ -65,15 +97,3 @@ class Shards:
 
     def sort(self, table: pa.Table) -> pa.Table:
         return sorted_records(table)
-
-
-def shard_bytes(tables: list[pa.Table], scratch: str | None) -> Iterator[Array]:
-    """The bytes of one file, in chunks that are each valid until the next is asked for."""
-    with holes.Filler(scratch) as filler:
-        for table in in_order([table.drop_columns("part") for table in tables]):
-            records, gaps = strings.whole(table["record"]), strings.whole(table["holes"])
-            for start, stop in strings.slabs(framed_sizes(table), _CHUNK):
-                frames = strings.concat(bytes(framing.HEADER), records[start:stop], bytes(framing.FOOTER))
-                data, bounds = filler.fill(frames, gaps[start:stop], framing.HEADER)
-                framing.seal(data, bounds)
-                yield data

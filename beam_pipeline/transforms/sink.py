@@ -1,87 +1,122 @@
-"""WriteToTFRecord, with a sink that takes one element for each file.
+"""WriteToTFRecord, for files whose records and names are already decided.
 
-Beam's own sink deals records to shards at random and names files by the order of random temporary names. Here an
-element is the plan of one file, which the writer streams. A file appears under its final name only when whole, and a
-second attempt writes the same bytes, so there is nothing left to rename. tests/test_beam_contract.py pins what this
-uses of Beam.
+Beam's own sink deals records to shards at random, and numbers the files in the order of their random temporary names.
+Here one element is one file. Beam's FileBasedSink makes the temporary folder, opens and closes each file there, and
+renames the files when all are written.
 """
 
 import dataclasses
 import json
+import os
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import apache_beam as beam
-from apache_beam.io import iobase, tfrecordio
-from apache_beam.io.filesystem import CompressionTypes
+from apache_beam.io.filebasedsink import FileBasedSinkWriter
 
-from beam_pipeline.dataset.files import write_file
+from beam_pipeline import storage
+from beam_pipeline.dataset.files import MeasuredFile
 from beam_pipeline.dataset.manifest import DataFile
+from beam_pipeline.dataset.runs import WORK
+from beam_pipeline.engine import scratch
+from beam_pipeline.formats import framing, references, strings
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.runners import progress
+from beam_pipeline.runners.beam_internals import NamingSink, use_sink
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.parcels import Parcel
-from beam_pipeline.transforms.shards import shard_bytes
+from beam_pipeline.transforms.shards import framed_sizes
 
-_REPORT_EVERY = 32 << 20
+_CHUNK = 1 << 22  # bytes that are filled, checksummed and written while they are still in the processor's cache
 
 
 class FilePlan(NamedTuple):
-    path: str
-    parcels: Iterable[Parcel]
+    path: str  # within the dataset
+    pieces: list[str]  # saved tables of `record` and `references`, in order
+    records: int
     dataset_bytes: int
 
 
-class _Writer(iobase.Writer):
-    def __init__(self, job: Job) -> None:
-        self._job = job
-
-    def write(self, plan: FilePlan) -> None:
-        tables = [parcel.table() for parcel in plan.parcels]
-        chunks = _reported(shard_bytes(tables, self._job.stash.folder), plan.dataset_bytes)
-        gzip = self._job.output.compression == "gzip"
-        self._file = write_file(self._job.folder, plan.path, chunks, sum(map(len, tables)), gzip)
-
-    def at_capacity(self) -> bool:
-        return True
-
-    def close(self) -> DataFile:
-        return self._file
+class _Written(NamedTuple):
+    temporary: str
+    file: DataFile
 
 
-def _reported(chunks: Iterable[Array], total: int) -> Iterator[Array]:
-    unreported = 0
-    for chunk in chunks:
-        yield chunk
-        unreported += len(chunk)
-        if unreported > _REPORT_EVERY:
-            progress.report("writing", unreported, "bytes", total)
-            unreported = 0
-    progress.report("writing", unreported, "bytes", total)
-
-
-class _Sink(tfrecordio._TFRecordSink):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job.folder, beam.coders.BytesCoder(), "", 0, None, CompressionTypes.UNCOMPRESSED)
-        self.skip_if_empty = True
-        self._job = job
-
-    def initialize_write(self) -> str:
-        return ""
-
-    def open_writer(self, init_result: Any, uid: str) -> _Writer:
-        return _Writer(self._job)
-
-    def pre_finalize(self, init_result: Any, writer_results: Iterable[DataFile]) -> None:
-        return None
-
-    def finalize_write(self, init_result: Any, writer_results: Iterable[DataFile], _: Any) -> list[str]:
-        return [json.dumps(dataclasses.astuple(file)) for file in writer_results]
-
-
-class WriteShards(beam.io.WriteToTFRecord):
-    """From FilePlans to the fields of each DataFile as a JSON list: Beam's sinks give strings."""
+class WriteFiles(beam.io.WriteToTFRecord):
+    """From FilePlans to the fields of each DataFile as a JSON list, since Beam's sinks give strings."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job.folder)
-        self._sink = _Sink(job)
+        use_sink(self, _Sink(job))
+
+
+def file_bytes(plan: FilePlan, filler: references.Filler) -> Iterator[Array]:
+    """The bytes of one file, in chunks that are each valid until the next is asked for."""
+    for table in map(scratch.load, plan.pieces):
+        records, left_out = strings.whole(table["record"]), strings.whole(table["references"])
+        for start, stop in strings.slabs(framed_sizes(table), _CHUNK):
+            frames = strings.concat(bytes(framing.HEADER), records[start:stop], bytes(framing.FOOTER))
+            data, bounds = filler.fill(frames, left_out[start:stop], framing.HEADER)
+            framing.seal(data, bounds)
+            yield data
+            progress.report("writing", len(data), "bytes", plan.dataset_bytes)
+
+
+class _Writer(FileBasedSinkWriter):
+    """Opens its file once it has the plan."""
+
+    def __init__(self, sink: "_Sink", temporary: str) -> None:
+        self.sink, self._temporary = sink, temporary
+
+    def write(self, plan: FilePlan) -> None:
+        self._plan = plan
+        super().__init__(self.sink, self.sink.final_path(plan.path) if self.sink.in_place else self._temporary)
+        super().write(plan)
+
+    def close(self) -> _Written:
+        return _Written(super().close(), self.temp_handle.entry(self._plan.path, self._plan.records))
+
+
+class _Sink(NamingSink):
+    def __init__(self, job: Job) -> None:
+        prefix = storage.join(job.folder, WORK, "shard")
+        super().__init__(prefix, beam.coders.BytesCoder(), max_records_per_shard=1, skip_if_empty=True)
+        self._job = job
+        # Beam's client for Cloud Storage finds its own credentials, and asks the metadata server even where an emulator
+        # is named. An upload appears whole or not at all, so files there get their final names at once.
+        self.in_place = job.folder.startswith("gs://")
+
+    def final_path(self, path: str) -> str:
+        return storage.join(self._job.folder, path)
+
+    @cached_property
+    def _filler(self) -> references.Filler:
+        return references.Filler(self._job.path_of)
+
+    def open_writer(self, init_result: str, uid: str) -> _Writer:
+        return _Writer(self, storage.join(init_result, uid))
+
+    def open(self, temp_path: str) -> MeasuredFile:
+        return MeasuredFile(temp_path, self._job.output.compression == "gzip")
+
+    def write_record(self, file: MeasuredFile, plan: FilePlan) -> None:
+        try:
+            file.write(file_bytes(plan, self._filler))
+        finally:
+            self._filler.close()
+
+    def pre_finalize(self, init_result: str, writer_results: Iterable[_Written]) -> None:
+        """Beam would delete older files here. The run's folder is new, and needs only its subfolders."""
+        if storage.is_local(self._job.folder):
+            for folder in {os.path.dirname(each.file.path) for each in writer_results}:
+                os.makedirs(os.path.join(self._job.folder, folder), exist_ok=True)
+
+    def renames(self, writer_results: list[_Written]) -> dict[str, str]:
+        """This step may be tried twice, so it leaves out the files that have been renamed already."""
+        left = {file.path for file in storage.list_files(writer_results[0].temporary.rpartition("/")[0])}
+        return {old: self.final_path(file.path) for old, file in writer_results if old in left}
+
+    def finalize_write(self, init_result: str, writer_results: list[_Written], unused: object) -> list[str]:
+        if writer_results and not self.in_place:
+            list(super().finalize_write(init_result, writer_results, unused))
+        return [json.dumps(dataclasses.astuple(each.file)) for each in writer_results]

@@ -1,10 +1,7 @@
-"""Writing records as a dataset: judge the run, plan the shards, write them, and stage the manifest.
-
-A table of records has the columns `record` (serialized), `part`, and the sort keys `order` and `tie`. It may have
-`holes`, `label` for the mean labels, and `position_N` for its rows' places in the copies of fold N.
-"""
+"""Writing records as a dataset: judge the run, plan the shards, write them, and stage the manifest."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,75 +12,95 @@ import pyarrow as pa
 from beam_pipeline.dataset import publish, schema
 from beam_pipeline.dataset.files import write_file
 from beam_pipeline.dataset.manifest import DataFile
+from beam_pipeline.engine import scratch
+from beam_pipeline.engine.batching import with_columns
+from beam_pipeline.engine.graph import tagged_upstream
+from beam_pipeline.engine.grouping import Group, GroupTables
+from beam_pipeline.engine.merging import in_order
+from beam_pipeline.engine.steps import FlatMapTo, Sum, Tables
 from beam_pipeline.errors import DataError
 from beam_pipeline.folds import parts
 from beam_pipeline.formats import strings, tfrecord
 from beam_pipeline.formats.framing import OVERHEAD
 from beam_pipeline.formats.strings import BYTES
-from beam_pipeline.transforms import rejects
-from beam_pipeline.transforms.facts import Extent, Facts, Sum
+from beam_pipeline.transforms import fetch, rejects, schemas, shards
+from beam_pipeline.transforms.counts import COUNTS, REJECTED, Failure, FlatMapAndCount, RowCounts, Totals
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.parcels import Parcel
-from beam_pipeline.transforms.shards import Shards, framed_sizes, sorted_records
-from beam_pipeline.transforms.shuffle import grouped
-from beam_pipeline.transforms.sink import FilePlan, WriteShards
-from beam_pipeline.transforms.streams import Composite, Rejected, Stream, each
-from beam_pipeline.transforms.summary import Contents, manifest_of, split_rows
+from beam_pipeline.transforms.manifest import Contents, manifest_of, split_rows
+from beam_pipeline.transforms.shards import Extent, PartCounts, Shards
+from beam_pipeline.transforms.sink import FilePlan, WriteFiles
 
 
 class _Plan(NamedTuple):
-    facts: Facts
+    totals: Totals
     shards: Shards
 
 
-class WriteRecords(Composite):
-    """From a Stream of records to the run's folder, once its manifest is staged there."""
+class _Piece(NamedTuple):
+    """Sorted records of one shard, saved to a file."""
 
-    def __init__(self, job: Job, contents: Contents) -> None:
+    place: tuple[int, int]
+    path: str
+    records: int
+
+
+class WriteRecords(beam.PTransform):
+    """From tables of schemas.RECORDS to the run's folder, once its manifest is staged there.
+
+    The manifest has the counts and rejected rows of all the steps that led to the records, or to one of `also_counted`.
+    """
+
+    def __init__(self, job: Job, contents: Contents, *also_counted: beam.PCollection) -> None:
         super().__init__()
-        self._job, self._contents = job, contents
+        self._job, self._contents, self._also_counted = job, contents, also_counted
 
-    def expand(self, records: Stream) -> Any:
+    def expand(self, records: Tables) -> beam.PCollection[str]:
         job, contents = self._job, self._contents
-        ready = records.then("Sort", _sort, job, contents.split.folds)
-        always = ready.rows.pipeline | "EvenWithNoInput" >> beam.Create([Facts()]).with_output_types(Any)
-        notes = [*ready.notes, always] | "Notes" >> beam.Flatten()
-        facts = (
-            notes
-            | "Facts" >> beam.Filter(lambda note: isinstance(note, Facts))
-            | beam.CombineGlobally(Sum(Facts)).without_defaults()
+        records = records | "Measure" >> FlatMapAndCount(_measure, job, contents.split.folds, schema=schemas.RECORDS)
+        nothing = records.pipeline | beam.Impulse() | "EvenWithNoInput" >> FlatMapTo(Any, lambda _: [RowCounts()])
+        counts = [nothing, *tagged_upstream(COUNTS, records, *self._also_counted)] | "Counts" >> beam.Flatten()
+        totals = counts | "Totals" >> beam.CombineGlobally(Sum(Totals)).without_defaults()
+        plan = totals | "Judge" >> FlatMapTo(Any, _judge, job, contents)
+        files = beam.pvalue.AsSingleton(plan | "Shards" >> FlatMapTo(Any, lambda found: [found.shards]))
+
+        pieces = records | "ByPiece" >> GroupTables(job.shuffling, lambda found: found, files)
+        saved = pieces | "Sort" >> FlatMapTo(Any, _sort, job, files)
+        waits = []
+        if not job.reads_by_offset:
+            requests = saved | "Requests" >> FlatMapTo(fetch.Request, lambda each: each[2])
+            waits.append(beam.pvalue.AsIter(requests | fetch.FetchValues(job)))
+        by_shard = (
+            saved | "Pieces" >> FlatMapTo(tuple[int, Any], lambda each: [each[:2]]) | "ByShard" >> beam.GroupByKey()
         )
-        plan = each(facts, "Judge", _judge, job, contents)
-        shards = beam.pvalue.AsSingleton(each(plan, "Shards", lambda found: [found.shards]))
-        groups = grouped(ready.rows, "ByShard", job, shards)
-        files = each(groups, "PlanFiles", _plan_file, shards) | WriteShards(job)
-        rejected = each(notes, "Rejected", lambda note: [note.parcel] if isinstance(note, Rejected) else [])
-        return each(plan, "Finish", _finish, job, contents, beam.pvalue.AsIter(files), beam.pvalue.AsIter(rejected))
+        written = by_shard | "PlanFiles" >> FlatMapTo(Any, _plan_file, files, *waits) | WriteFiles(job)
+
+        rejected = map(beam.pvalue.AsIter, tagged_upstream(REJECTED, records, *self._also_counted))
+        return plan | "Finish" >> FlatMapTo(str, _finish, job, contents, beam.pvalue.AsIter(written), *rejected)
 
 
-def _sort(table: pa.Table, job: Job, folds: int) -> Iterator[Parcel | Facts]:
-    facts = _tally(table)
-    if "holes" not in table.column_names:
-        table = table.append_column("holes", strings.cut(b"", np.zeros(len(table) + 1)))
+def _measure(table: pa.Table, job: Job, folds: int) -> Iterator[pa.Table | PartCounts]:
+    """Sorts the records too, and leaves out the columns that no later step needs."""
+    counts = _count_parts(table)
     for copy in _copies(table, folds) if job.output.layout == "copies" else [table]:
-        copy = sorted_records(copy.select(["part", "order", "tie", "record", "holes"]))
-        sizes, order = framed_sizes(copy), copy["order"].to_numpy()
+        copy = shards.sorted_records(copy.select(schemas.RECORDS.names))
+        sizes, order = shards.framed_sizes(copy), copy["order"].to_numpy()
         if sizes.max(initial=0) - OVERHEAD > tfrecord.MAX_RECORD:
             raise DataError(f"a record would have {sizes.max():,} bytes, and the limit is {tfrecord.MAX_RECORD:,}.")
         for part, start, stop in strings.runs(copy["part"].to_numpy()):
-            facts.extents[part] = Extent(int(sizes[start:stop].sum()), int(order[start]), int(order[stop - 1]))
-        yield from job.stash.put(copy)
-    yield facts
+            ends = int(order[start]), int(order[stop - 1])
+            counts.extents[part] = Extent(int(sizes[start:stop].sum()), copy[start:stop].nbytes, *ends)
+        yield copy
+    yield counts
 
 
-def _tally(table: pa.Table) -> Facts:
-    encoded, facts = strings.whole(table["part"]).dictionary_encode(), Facts()
+def _count_parts(table: pa.Table) -> PartCounts:
+    encoded = strings.whole(table["part"]).dictionary_encode()
     distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    facts.rows.update(dict(zip(distinct, np.bincount(codes).tolist(), strict=True)))
+    counts = PartCounts(Counter(dict(zip(distinct, np.bincount(codes).tolist(), strict=True))))
     if "label" in table.column_names and table["label"].type != BYTES:
         sums = np.bincount(codes, table["label"].fill_null(0).to_numpy())
-        facts.labels = dict(zip(distinct, sums.tolist(), strict=True))
-    return facts
+        counts.label_sums = dict(zip(distinct, sums.tolist(), strict=True))
+    return counts
 
 
 def _copies(table: pa.Table, folds: int) -> Iterator[pa.Table]:
@@ -92,33 +109,47 @@ def _copies(table: pa.Table, folds: int) -> Iterator[pa.Table]:
     yield table.filter(tested)
     table = table.filter(~tested)
     for index in range(folds):
-        columns = dict(zip(table.column_names, table.columns, strict=True))
-        columns["part"] = parts.copy(index, parts.split_in(table["part"].to_numpy(), index))
-        columns["order"] = columns.get(f"position_{index}", table["order"]).cast(pa.uint64())
-        yield pa.table(columns)
+        order = table[name if (name := f"position_{index}") in table.column_names else "order"].cast(pa.uint64())
+        yield with_columns(table, part=parts.copy(index, parts.split_in(table["part"].to_numpy(), index)), order=order)
 
 
-def _judge(facts: Facts, job: Job, contents: Contents) -> Iterator[_Plan]:
-    rejects.check_budget(job, facts, contents.noun, contents.describe(facts).hints)
-    contents.split.check(split_rows(facts))
-    if "split error" in facts.values:
-        raise DataError(facts.values["split error"])
-    names = contents.split.names(split_rows(facts))
-    yield _Plan(facts, Shards.plan(facts.extents, job.output, names, facts.rows.total()))
+def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
+    """Ends a run that must fail, before any data file is written."""
+    records = totals[PartCounts].rows.total()
+    if contents.has_own_steps:
+        lost = totals[RowCounts].read.total() - totals[rejects.Rejections].rows - records
+        totals = Totals().add(totals).add(RowCounts(filtered=max(lost, 0), generated=max(-lost, 0)))
+    rejects.check_budget(job, totals, records, contents.noun, contents.describe(totals).hints)
+    contents.split.check(split_rows(totals))
+    if failure := totals[Failure].text:
+        raise DataError(failure)
+    yield _Plan(totals, Shards.plan(totals[PartCounts], job, contents.split.names(split_rows(totals))))
 
 
-def _plan_file(group: tuple[int, Iterable[Parcel]], shards: Shards) -> list[FilePlan]:
-    return [FilePlan(shards.paths[group[0]], group[1], shards.bytes)]
+def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, list[fetch.Request]]]:
+    for index, table in enumerate(in_order([each.drop_columns("part") for each in group[1]], 2 * shards.PIECE)):
+        piece = table.select(["record", "references"])
+        piece, requests = (piece, []) if job.reads_by_offset else fetch.pointing_into_a_pack(piece)
+        yield plan.shard_of[group[0]], _Piece((group[0], index), scratch.save(piece, job.work), len(piece)), requests
 
 
-def _finish(plan: _Plan, job: Job, contents: Contents, written: Iterable[str], rejected: Iterable[Parcel]) -> list[str]:
-    facts, shards = plan
+def _plan_file(group: tuple[int, Iterable[_Piece]], plan: Shards, *_packs: Iterable[int]) -> Iterator[FilePlan]:
+    """The packs are a side input only so that this step waits for them."""
+    pieces = sorted(group[1])
+    records = sum(piece.records for piece in pieces)
+    yield FilePlan(plan.paths[group[0]], [piece.path for piece in pieces], records, plan.bytes)
+
+
+def _finish(
+    plan: _Plan, job: Job, contents: Contents, written: Iterable[str], *rejected: Iterable[pa.Table]
+) -> list[str]:
+    totals, shards = plan
     by_path = {file.path: file for file in (DataFile(*json.loads(line)) for line in written)}
     files = {by_path[path]: part for path, part in zip(shards.paths, shards.part_of, strict=True) if path in by_path}
-    described = contents.describe(facts)
+    described = contents.describe(totals)
     texts = {schema.NAME: schema.schema_text(described.features), **described.side_files}
     side_files = {name: write_file(job.folder, name, [data], data.count(b"\n")) for name, data in texts.items()}
-    lines = rejects.rejected_lines(job, facts, [parcel.table() for parcel in rejected])
-    side_files[rejects.NAME] = write_file(job.folder, rejects.NAME, lines, facts.rejected.total())
-    publish.stage(job.folder, manifest_of(job, contents, facts, described, files, side_files))
+    lines = rejects.rejected_lines(job, totals, [table for tables in rejected for table in tables])
+    side_files[rejects.NAME] = write_file(job.folder, rejects.NAME, lines, totals[rejects.Rejections].reasons.total())
+    publish.stage(job.folder, manifest_of(job, contents, totals, described, files, side_files))
     return [job.folder]

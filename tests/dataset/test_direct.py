@@ -16,8 +16,9 @@ def write(path, data, step):
             reused[: len(piece)] = piece
             yield memoryview(reused)[: len(piece)]
 
-    with open(path, "wb") as file:
-        direct.write_chunks(file.fileno(), chunks())
+    with open(path, "wb") as file, direct.direct_writes(file.fileno()) as write:
+        for chunk in chunks():
+            write(chunk)
     return path.read_bytes()
 
 
@@ -48,5 +49,6 @@ def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, mo
 
 @pytest.mark.parametrize("size", [10, 50_000])
 def test_a_full_disk_is_not_lost_in_the_second_thread(size):
-    with open("/dev/full", "wb") as file, pytest.raises(OSError, match="No space left"):
-        direct.write_chunks(file.fileno(), [bytes(size)])
+    full = pytest.raises(OSError, match="No space left")
+    with open("/dev/full", "wb") as file, full, direct.direct_writes(file.fileno()) as write:
+        write(bytes(size))

@@ -20,14 +20,14 @@ HELD = """
 import os, sys, time
 from beam_pipeline.cli.main import run
 from beam_pipeline.transforms import sink
-release, real = sys.argv.pop(1), sink.shard_bytes
+release, real = sys.argv.pop(1), sink.file_bytes
 def held(*arguments):
     for chunk in real(*arguments):
         yield chunk
         os.write(1, b"%d\\n" % os.getpid())
         while not os.path.exists(release):
             time.sleep(0.02)
-sink.shard_bytes = held
+sink.file_bytes = held
 run()
 """
 

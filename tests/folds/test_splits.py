@@ -22,7 +22,7 @@ from tests.support.shared import shared
 def pairs_of(rows, separate=False, pool=None):
     """Rows are (first, second, label), and perhaps a role."""
     first, second, label, role = zip(*((*row, Role.MAIN)[:4] for row in rows), strict=True)
-    ids = {"first": pa.array(map(str, first), BYTES), "second": pa.array(map(str, second), BYTES)}
+    ids = {"id_1": pa.array(map(str, first), BYTES), "id_2": pa.array(map(str, second), BYTES)}
     table = pa.table({**ids, "label": np.array(label, np.float32), "role": np.array(role, np.int8)})
     return Pairs.of(table, separate, pool and pa.array(map(str, pool), BYTES))
 

@@ -286,7 +286,7 @@ def test_carried_parquet_values_are_their_usual_text(tmp_path):
 def test_cells_are_parsed_as_a_file_of_them_would_be():
     ids = [pa.array([" a ", "", "c", "d"]), pa.array(["b", "b", None, "e"])]
     found = parse_pairs(ids, pa.array([" 0,5", "1", "1", "x"]), "float")
-    assert found.table.to_pylist() == [{"first": b"a", "second": b"b", "label": 0.5, "line": 1}]
+    assert found.table.to_pylist() == [{"id_1": b"a", "id_2": b"b", "label": 0.5, "line": 1}]
     assert found.rejected["reason"].to_pylist() == ["bad_row", "bad_row", "bad_label"]
     assert found.rejected["text"][2].as_py() == "d\te\tx"
     assert parse_pairs(ids, None, "int").table["label"].to_pylist() == [1, 1]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_pipeline.errors import DataError
-from beam_pipeline.formats import encode, holes, splice, strings, wire
+from beam_pipeline.formats import encode, references, splice, strings, wire
 from beam_pipeline.formats.tfrecord import Block
 from tests.support.making import example
 from tests.support.running import as_dict
@@ -84,8 +84,9 @@ def test_the_splice_equals_protobufs_result(tmp_path_factory, items, oddness, by
     first, second = (splice.renamed(entries, suffix, (7, 3) if by_reference else None) for suffix in ("_1", "_2"))
     backwards = np.arange(len(records))[::-1]
     label = encode.entries("sim", pa.array([0.25] * len(records)))
-    with holes.Filler(str(folder)) as filler:
-        spliced = strings.cut(*filler.fill(*splice.pair(first, [each.take(backwards) for each in second], label)))
+    filler = references.Filler(lambda source: str(folder / str(source)))
+    spliced = strings.cut(*filler.fill(*splice.record([first, [each.take(backwards) for each in second]], label)))
+    filler.close()
 
     for got, *pair in zip(spliced.to_pylist(), records, reversed(records), strict=True):
         expected = example(sim=0.25)

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import json
 import os
@@ -8,10 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 
+from beam_pipeline.engine import grouping, salting
 from beam_pipeline.folds import assign
-from beam_pipeline.transforms import balance, read, shuffle
+from beam_pipeline.recipes import build as building
+from beam_pipeline.transforms import fetch, read, shards
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.parcels import Stash
+from beam_pipeline.transforms.pairs import read_items
 from tests.support.making import dict_join, ids_of, random_pairs, unordered, videos, write_items, write_rows
 from tests.support.running import digests, in_process_of_its_own, manifest, pairfold, raw_records, records
 
@@ -102,25 +105,24 @@ def test_bytes_do_not_depend_on_row_order_or_on_how_items_are_filed(built, tmp_p
     assert digests(tmp_path / "out") == digests(built)
 
 
-@pytest.mark.parametrize("through_the_shuffle", [False, True])
-def test_bytes_are_the_same_by_the_paths_that_large_jobs_take(given, built, tmp_path, monkeypatch, through_the_shuffle):
-    """Many spans, many buckets, salts and two levels; and payloads by value, as on a cluster."""
-    monkeypatch.setattr(Job, "large", True)
-    monkeypatch.setattr(shuffle, "ONE_LEVEL", 3)
-    monkeypatch.setattr(balance, "ITEM_BYTES", 30_000)
-    monkeypatch.setattr(balance, "PROBE_BYTES", 3000)
+@pytest.mark.parametrize("values", ["by offset", "carried", "by span"])
+def test_bytes_are_the_same_by_the_paths_that_large_jobs_take(given, built, tmp_path, monkeypatch, values):
+    """Many spans, buckets, salts and pieces, in two levels; and each way by which values reach their shard."""
+    monkeypatch.setattr(building, "_LARGE_INPUT", 0)
+    monkeypatch.setattr(grouping, "ONE_LEVEL", 3)
+    monkeypatch.setattr(salting, "LOOKUP_BYTES", 30_000)
+    monkeypatch.setattr(salting, "ROW_BYTES", 20_000)
+    monkeypatch.setattr(shards, "PIECE", 30_000)
     monkeypatch.setattr(read, "span_bytes", lambda job, inputs: inputs[0].file.size // 4)
-    if through_the_shuffle:
-        monkeypatch.setattr("beam_pipeline.recipes.build.Stash", lambda folder: Stash())
+    if values == "carried":
+        monkeypatch.setattr(read_items, "CACHED_INPUT", 0)
+    if values == "by span":
+        monkeypatch.setattr(building, "_scratch", lambda folder: contextlib.nullcontext())
+        monkeypatch.setattr(Job, "reads_by_offset", False)
+        monkeypatch.setattr(fetch, "SPAN", 50_000)
     pairfold("pairs", *given, *SMALL_SHARDS, "--output", tmp_path)
     assert digests(tmp_path) == digests(built)
     assert manifest(tmp_path)["folds"] == manifest(built)["folds"]
-
-
-def test_a_bucket_with_a_hot_id_is_salted():
-    load = balance.Load(2)
-    load.hot[5], load.probe_bytes = 3 * balance.PROBE_BYTES, 4 * balance.PROBE_BYTES
-    assert [load.salts(bucket) for bucket in range(load.count)] == [4, 1, 1, 1]
 
 
 def test_gzip_holds_the_same_bytes(given, built, tmp_path):

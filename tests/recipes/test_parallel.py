@@ -4,7 +4,8 @@ import json
 import pytest
 
 import beam_pipeline as pf
-from beam_pipeline.transforms import read, read_aligned
+from beam_pipeline.transforms import read
+from beam_pipeline.transforms.text import read_aligned
 from tests.support.recipes import saved, tokens
 from tests.support.running import manifest, pairfold, records
 from tests.support.shared import shared

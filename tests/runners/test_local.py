@@ -18,8 +18,8 @@ def test_bundles_that_run_twice_change_neither_bytes_nor_counts(more, tmp_path, 
     extra = making.write_rows(tmp_path / "extra.tsv", [("v1", "v2", 1), ("v1", "nobody", 0)])
     job = [*videos.arguments(tmp_path, 500), "--extra-labels", extra, "--max-rejected", 1, "--workers", 1, *more]
     pairfold(*job, "--output", tmp_path / "once")
-    written, write = [], sink.write_file
-    monkeypatch.setattr(sink, "write_file", lambda *given: written.append(given[1]) or write(*given))
+    written, write = [], sink.file_bytes
+    monkeypatch.setattr(sink, "file_bytes", lambda *given: written.append(given[0].path) or write(*given))
     pairfold(*job, "--output", tmp_path / "twice", "--direct_runner_bundle_repeat", 1)
     assert sorted(written) == sorted(2 * list(digests(tmp_path / "once")))
     assert digests(tmp_path / "twice") == digests(tmp_path / "once")
@@ -53,15 +53,15 @@ def test_one_large_file_is_read_in_spans_with_line_numbers_right(kind, write, tm
     line_of = write(paths[0], items)
     write(paths[1], labels)
 
-    spans, piece = {"items": set(), "labels": set()}, read.Piece.__new__
+    spans, piece = {"items": set(), "labels": set()}, read.Span.__new__
 
     def counted(kind, found, *rest):
-        spans[found.role].add(rest[1])
+        spans[found.flag].add(rest[1])
         return piece(kind, found, *rest)
 
     monkeypatch.setattr(read, "_SMALLEST_SPAN", 1)
     monkeypatch.setattr(read, "_LARGEST_SPAN", 8000)
-    monkeypatch.setattr(read.Piece, "__new__", counted)
+    monkeypatch.setattr(read.Span, "__new__", counted)
     flags = ["--label-columns", "id_1,id_2,label", "--max-rejected", "1%", "--workers", 1]
     pairfold("pairs", "--items", paths[0], "--labels", paths[1], *flags, "--output", tmp_path / "out")
 

@@ -1,6 +1,8 @@
 import json
 
 import apache_beam as beam
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import beam_pipeline as pf
@@ -43,3 +45,56 @@ def test_two_tables_and_rejected_rows(tmp_path):
     assert [(each["id_1"], each["name_2"], each["sim"]) for each in records(tmp_path)] == [([b"v1"], [b"seven"], [1.0])]
     reasons = [json.loads(line)["reason"] for line in (tmp_path / "rejected.jsonl").read_text().splitlines()]
     assert sorted(reasons) == ["bad_label", "bad_row", "missing_item"]
+
+
+def with_own_step(output, step, rows=ROWS, after=None, **writing):
+    with beam.Pipeline(runner="FnApiRunner") as pipeline:
+        items = pipeline | "items" >> beam.Create([example(**item).SerializeToString() for item in ITEMS])
+        joined = {"items": items, "labels": pipeline | "labels" >> beam.Create(rows)} | pf.JoinPairs()
+        joined.rejected | beam.Map(lambda table: (output.parent / "rejected").write_text(repr(table.to_pylist())))
+        folded = joined.pairs | "own" >> beam.Map(step) | pf.AssignFolds(split_by="stratified", folds=3)
+        (folded | "after" >> beam.Map(after) if after else folded) | pf.WriteDataset(output, **writing)
+
+
+def test_a_plain_map_filters_the_pairs_and_they_count_as_filtered(tmp_path):
+    rows = [*((f" {first}", f"{second} ", label) for first, second, label in ROWS), ("v1", "nobody", 1)]
+    with_own_step(tmp_path / "own", lambda table: table.filter(pc.field("label") > 0.5), rows, max_rejected=1)
+    kept = [row for row in ROWS if row[2] > 0.5]
+    run(tmp_path / "before", kept, pf.AssignFolds(split_by="stratified", folds=3))
+    assert digests(tmp_path / "own") == digests(tmp_path / "before")
+    assert manifest(tmp_path / "own")["folds"] == manifest(tmp_path / "before")["folds"]
+    counts = manifest(tmp_path / "own")["counts"]
+    assert [counts[name] for name in ("read", "written", "filtered", "rejected")] == [
+        201,
+        len(kept),
+        200 - len(kept),
+        1,
+    ]
+    assert "no item has id nobody" in (tmp_path / "rejected").read_text()
+
+
+def test_changed_labels_and_records_are_what_is_written(tmp_path):
+    def rebuilt(table):
+        rows = table.select(["id_1", "id_2", "label", "record"]).to_pylist()
+        more = example(weight=[2, 3]).SerializeToString()  # protobuf reads two messages in a row as their merge
+        return pa.Table.from_pylist([{**row, "record": row["record"] + more} for row in rows * 2])
+
+    def doubled(table):
+        return table.set_column(table.column_names.index("label"), "label", pc.multiply(table["label"], 2))
+
+    with_own_step(tmp_path / "own", rebuilt, after=doubled)
+    found = records(tmp_path / "own")
+    assert sorted(
+        (each["id_1"][0].decode(), each["id_2"][0].decode(), round(each["sim"][0], 4)) for each in found
+    ) == sorted((first, second, round(2 * label, 4)) for first, second, label in ROWS * 2)
+    assert all(each["weight"] == [2, 3] for each in found)
+    assert manifest(tmp_path / "own")["features"]["weight"] == {"type": "int64", "min_length": 2, "max_length": 2}
+    assert manifest(tmp_path / "own")["counts"]["generated"] == 200
+    assert pairfold("verify", tmp_path / "own").out.startswith("ok")
+
+
+def test_a_step_that_gives_something_else_is_named(tmp_path):
+    with pytest.raises(Exception, match=r"must give pyarrow\.Tables with id_1, id_2, label and record"):
+        with_own_step(tmp_path / "own", lambda table: table.to_pylist())
+    with pytest.raises(pf.PairfoldError, match="come from JoinPairs"):
+        beam.Pipeline() | beam.Create([1]) | pf.AssignFolds()

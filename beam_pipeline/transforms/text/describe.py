@@ -1,4 +1,4 @@
-"""What a dataset of text holds, and what may have gone wrong with it, told from a run's facts."""
+"""What a dataset of text holds, and what may have gone wrong with it, told from a run's counts."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,12 @@ from beam_pipeline.dataset.manifest import Feature
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.text.codecs import CLASSES, VOCAB, Codec
 from beam_pipeline.text.vocabulary import Vocabularies
-from beam_pipeline.transforms.draw_answers import SHORT
-from beam_pipeline.transforms.facts import Facts
+from beam_pipeline.transforms.counts import RowCounts, Totals
+from beam_pipeline.transforms.manifest import Description
 from beam_pipeline.transforms.place import empty_inputs, row_feature
-from beam_pipeline.transforms.read_aligned import ONE_SIDED
-from beam_pipeline.transforms.summary import Description
+from beam_pipeline.transforms.rejects import Rejections
+from beam_pipeline.transforms.shards import PartCounts
+from beam_pipeline.transforms.text.counts import TextCounts
 
 
 @dataclass(frozen=True)
@@ -21,28 +22,28 @@ class DescribeText:
     roles: dict[str, Role]
     hints: dict[str, str]
 
-    def __call__(self, facts: Facts) -> Description:
-        codec = self.codec
-        vocabularies: Vocabularies = dict(sorted(facts.values["vocabularies"].items()))
-        features = {name: self._feature(name, facts, vocabularies) for name in sorted(facts.features)}
-        hints = [hint for reason, hint in self.hints.items() if facts.rejected[reason]]
-        if facts.counts["filtered"] and not facts.rows:
+    def __call__(self, totals: Totals) -> Description:
+        codec, counts = self.codec, totals[TextCounts]
+        vocabularies: Vocabularies = dict(sorted(counts.vocabularies.items()))
+        features = {name: self._feature(name, counts, vocabularies) for name in sorted(counts.features)}
+        hints = [hint for reason, hint in self.hints.items() if totals[Rejections].reasons[reason]]
+        if totals[RowCounts].filtered and not totals[PartCounts].rows:
             hints.append(f"The filtered rows are over --max-length {codec.max_length}. Raise it.")
         return Description(
-            features | row_feature(facts, codec.dtype),
+            features | row_feature(totals, codec.dtype),
             record=codec.record,
             label="label" if "label" in features else None,
             side_files={name: each.data for name, each in vocabularies.items()},
             vocabularies={
                 name: each.describe(codec.specials) for name, each in vocabularies.items() if name != CLASSES
             },
-            warnings=empty_inputs(facts, self.roles) + _warnings(facts),
+            warnings=empty_inputs(totals, self.roles) + _warnings(counts),
             versions=codec.versions(),
             hints=hints,
         )
 
-    def _feature(self, name: str, facts: Facts, vocabularies: Vocabularies) -> Feature:
-        codec, seen = self.codec, facts.features[name]
+    def _feature(self, name: str, counts: TextCounts, vocabularies: Vocabularies) -> Feature:
+        codec, seen = self.codec, counts.features[name]
         kind, _, listed = next(iter(seen.kinds)).partition(" ")
         file = codec.texts[name].vocabulary if name in codec.texts else VOCAB if name == "token_ids" else None
         return Feature(
@@ -56,17 +57,17 @@ class DescribeText:
         )
 
 
-def _warnings(facts: Facts) -> list[str]:
-    counts, warnings = facts.counts, []
-    if counts["unknown"] * 2 > counts["tokens"]:
+def _warnings(counts: TextCounts) -> list[str]:
+    warnings = []
+    if counts.unknown * 2 > counts.tokens:
         warnings.append(
-            f"{counts['unknown'] / counts['tokens']:.0%} of the tokens are not in the vocabulary. "
+            f"{counts.unknown / counts.tokens:.0%} of the tokens are not in the vocabulary. "
             "Check that it fits how the text is cut and cased, and is not trimmed too far."
         )
-    if counts[ONE_SIDED]:
-        warnings.append(f"{counts[ONE_SIDED]:,} lines are blank in one file only. Check that the files are aligned.")
-    if counts[SHORT]:
+    if counts.one_sided:
+        warnings.append(f"{counts.one_sided:,} lines are blank in one file only. Check that the files are aligned.")
+    if counts.not_drawn:
         warnings.append(
-            f"{counts[SHORT]:,} negatives were not drawn: no valid wrong answer was left in their rows' parts."
+            f"{counts.not_drawn:,} negatives were not drawn: no valid wrong answer was left in their rows' parts."
         )
     return warnings

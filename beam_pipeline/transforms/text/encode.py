@@ -1,6 +1,5 @@
 """From rows of text to rows of ids, and from those to records."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,8 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
+from beam_pipeline.engine.batching import with_columns
+from beam_pipeline.engine.steps import Tables
 from beam_pipeline.folds.split import Split
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.rows import rejected_rows
@@ -16,43 +17,43 @@ from beam_pipeline.text import lists
 from beam_pipeline.text.codecs import CLASSES, Codec
 from beam_pipeline.text.tokens import TEXT, lowered, stripped
 from beam_pipeline.text.vocabulary import Vocabularies
-from beam_pipeline.transforms.facts import Facts, Seen
+from beam_pipeline.transforms import schemas
+from beam_pipeline.transforms.counts import FlatMapAndCount, RowCounts, Seen
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.place import placed, row_numbers, with_part
 from beam_pipeline.transforms.rejects import reject
-from beam_pipeline.transforms.streams import Composite, Stream, step
-from beam_pipeline.transforms.vocabularies import Counting, MakeVocabularies
+from beam_pipeline.transforms.text.counts import TextCounts
+from beam_pipeline.transforms.text.vocabularies import Counting, MakeVocabularies
 
 _PADDED_AT_ONCE = 1 << 20
 
 
 class Encoded(NamedTuple):
-    """`rows` have a `part`, and the bytes of a list of ids for each text. `vocabularies` is a side input."""
+    """`rows` have a `part`, and the bytes of a list of ids for each text. `vocabularies` has one element."""
 
-    rows: Stream
-    vocabularies: Any
+    rows: Tables
+    vocabularies: beam.PCollection
 
 
-class EncodeText(Composite):
-    """From a Stream of ReadRows to Encoded. Rows that agree in the columns `folded_by` share a fold."""
+class EncodeText(beam.PTransform):
+    """From the tables of ReadRows to Encoded. Rows that agree in the columns `folded_by` share a fold."""
 
     def __init__(self, job: Job, counting: Counting, split: Split, folded_by: Sequence[str], separator: str) -> None:
         super().__init__()
         self._job, self._counting, self._split = job, counting, split
         self._folded_by, self._separator = folded_by, separator
 
-    def expand(self, rows: Stream) -> Encoded:
-        job, codec = self._job, self._counting.codec
-        waiting = rows.then("SetAside", job.stash.put)
-        made = waiting.rows | MakeVocabularies(job, self._counting)
-        noted = step(made, "Note", lambda found: [Facts(values={"vocabularies": found})])
-        vocabularies = beam.pvalue.AsSingleton(made)
-        ids = waiting.then("Ids", _ids, job, codec, vocabularies, self._split, self._folded_by, self._separator)
-        return Encoded(ids.after(noted), vocabularies)
+    @beam.typehints.no_annotations
+    def expand(self, rows: Tables) -> Encoded:
+        job, made = self._job, rows | MakeVocabularies(self._job, self._counting)
+        arguments = self._counting.codec, beam.pvalue.AsSingleton(made), self._split, self._folded_by, self._separator
+        return Encoded(rows | "Ids" >> FlatMapAndCount(_ids, job, *arguments, rejects=True), made)
 
 
-def records_of(encoded: Encoded, codec: Codec, split: Split, numeric_label: bool = True) -> Stream:
-    return encoded.rows.then("Records", _records, codec, encoded.vocabularies, split, numeric_label)
+def MakeRecords(codec: Codec, vocabularies: beam.PCollection, split: Split, numeric_label: bool) -> beam.PTransform:
+    """From the rows of Encoded to schemas.RECORDS."""
+    arguments = codec, beam.pvalue.AsSingleton(vocabularies), split, numeric_label
+    return "Records" >> FlatMapAndCount(_records, *arguments, schema=schemas.RECORDS)
 
 
 def _ids(
@@ -86,10 +87,11 @@ def _ids(
         yield from refuse((numbers < 0) & ~absent, "bad_label", "the class {!r} is unknown to training")
         ids["label"] = pa.array(numbers, mask=absent)
 
-    yield Facts(Counter(filtered=int(too_long.sum())))
+    yield RowCounts(filtered=int(too_long.sum()))
     table = with_part(table, _fold_keys(table, codec, folded_by), split)
-    for name, column in ids.items():
-        table = table.drop_columns(name).append_column(name, lists.as_bytes(column) if name in codec.texts else column)
+    table = with_columns(
+        table, **{name: lists.as_bytes(each) if name in codec.texts else each for name, each in ids.items()}
+    )
     yield table if kept.all() else table.filter(kept)
 
 
@@ -113,11 +115,11 @@ def _records(table: pa.Table, codec: Codec, vocabularies: Vocabularies, split: S
         ids = {name: lists.from_bytes(whole(rows[name])) for name in codec.texts}
         features = codec.features(ids, vocabularies)
         label = {"label": whole(rows["label"])} if "label" in rows.column_names else {}
-        facts = Facts(features={name: _seen(column) for name, column in (features | label).items()})
+        counts = TextCounts(features={name: _seen(column) for name, column in (features | label).items()})
         for name, column in ids.items():
             unknown = vocabularies[codec.texts[name].vocabulary].special("unk")
-            facts.counts.update(tokens=len(column.values), unknown=int((lists.values(column) == unknown).sum()))
-        yield facts
+            counts.add(TextCounts(tokens=len(column.values), unknown=int((lists.values(column) == unknown).sum())))
+        yield counts
         records = codec.records(features, label | row_numbers(rows))
         yield from placed(rows if numeric else rows.drop_columns("label"), records, split)
 

@@ -9,6 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline import storage
+from beam_pipeline.engine.batching import batched, in_slices, together
+from beam_pipeline.engine.grouping import Group, GroupTables
+from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Tables
 from beam_pipeline.errors import DataError
 from beam_pipeline.folds import hashing
 from beam_pipeline.folds.parts import Role
@@ -19,9 +22,6 @@ from beam_pipeline.text.codecs import CLASSES, Codec
 from beam_pipeline.text.tokens import TEXT, Tokens
 from beam_pipeline.text.vocabulary import BY_FREQUENCY, Vocabularies, Vocabulary
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.parcels import Parcel, batched, together
-from beam_pipeline.transforms.shuffle import Buckets, by_key, grouped
-from beam_pipeline.transforms.streams import Composite, each, step
 
 _INPUT_BYTES_A_BUCKET = 64 << 20
 _COUNTS = pa.schema([("file", pa.int32()), ("token", BYTES), ("count", pa.int64())])
@@ -29,7 +29,7 @@ _COUNTS = pa.schema([("file", pa.int32()), ("token", BYTES), ("count", pa.int64(
 
 @dataclass(frozen=True)
 class Counting:
-    """`counted` lists the files to make, and `given` has the input role of each of the others."""
+    """`counted` lists the files to make, and `given` has the flag of each of the others."""
 
     codec: Codec
     counted: tuple[str, ...]
@@ -38,27 +38,26 @@ class Counting:
     size: int | None = None
 
 
-class MakeVocabularies(Composite):
-    """From Parcels of rows to one element: each Vocabulary by its file's name."""
+class MakeVocabularies(beam.PTransform):
+    """From tables of rows to one element: each Vocabulary by its file's name."""
 
     def __init__(self, job: Job, counting: Counting) -> None:
         super().__init__()
         self._job, self._counting = job, counting
 
-    def expand(self, rows: Any) -> Any:
+    def expand(self, rows: Tables) -> beam.PCollection[Any]:
         job, counting = self._job, self._counting
-        totals: Any = ()
+        totals: Iterable[pa.Table] = ()
         if counting.counted:
-            buckets = Buckets.at_least((job.input_bytes or 0) / _INPUT_BYTES_A_BUCKET, job.workers)
-            counts = grouped(step(rows, "Count", _count, job, counting).rows, "ByToken", job, buckets)
-            totals = beam.pvalue.AsIter(step(counts, "Total", _total, job, counting).rows)
-        return each(rows.pipeline | beam.Impulse(), "Number", _number, job, counting, totals)
+            counts = rows | "Count" >> FlatMapTables(_count, counting)
+            groups = counts | "ByToken" >> GroupTables(job.shuffling, job.buckets(_INPUT_BYTES_A_BUCKET))
+            totals = beam.pvalue.AsIter(groups | "Total" >> FlatMapTables(_total, counting))
+        return rows.pipeline | beam.Impulse() | "Number" >> FlatMapTo(Any, _number, job, counting, totals)
 
 
-def _count(parcel: Parcel, job: Job, counting: Counting) -> Iterator[Parcel]:
+def _count(table: pa.Table, counting: Counting) -> Iterator[pa.Table]:
     """Only the rows that will be written count."""
-    table, codec = parcel.table(), counting.codec
-    table = table.filter(table["role"].to_numpy() == Role.MAIN)
+    table, codec = table.filter(table["role"].to_numpy() == Role.MAIN), counting.codec
     if not len(table):
         return
     tokens = {name: text.tokenizer(table[name]) for name, text in codec.texts.items()}
@@ -80,7 +79,7 @@ def _count(parcel: Parcel, job: Job, counting: Counting) -> Iterator[Parcel]:
         if file in counting.counted
     )
     progress.report("counting tokens", len(table), "rows")
-    yield from job.stash.put(by_key(counts.append_column("key", [hashing.hash64(strings.whole(counts["token"]), 0)])))
+    yield counts.append_column("key", [hashing.hash64(strings.whole(counts["token"]), 0)])
 
 
 def _summed(tables: Iterable[pa.Table]) -> pa.Table:
@@ -88,20 +87,20 @@ def _summed(tables: Iterable[pa.Table]) -> pa.Table:
     return sums.select(["file", "token", "count_sum"]).rename_columns(_COUNTS.names)
 
 
-def _total(group: tuple[int, Iterable[Parcel]], job: Job, counting: Counting) -> Iterator[Parcel]:
+def _total(group: Group, counting: Counting) -> Iterator[pa.Table]:
     """Trims here already, so that the rare tokens of a large corpus never meet on one worker."""
     total = _COUNTS.empty_table()
-    for table in batched(parcel.table().drop_columns("key") for parcel in group[1]):
+    for table in batched(each.drop_columns("key") for each in group[1]):
         total = _summed([total, table])
     for number, file in enumerate(counting.counted):
         least, size = (1, None) if file == CLASSES else (counting.min_count, counting.size)
         found = total.filter((total["file"].to_numpy() == number) & (total["count"].to_numpy() >= least))
-        yield from job.stash.put(found.sort_by(BY_FREQUENCY)[:size] if size else found)
+        yield from in_slices(found.sort_by(BY_FREQUENCY)[:size] if size else found)
 
 
-def _number(_: bytes, job: Job, counting: Counting, totals: Iterable[Parcel]) -> Iterator[Vocabularies]:
-    found = {file: _read(job, role, file, counting.codec) for file, role in counting.given.items()}
-    total = together([_COUNTS.empty_table(), *(parcel.table() for parcel in totals)])
+def _number(_: bytes, job: Job, counting: Counting, totals: Iterable[pa.Table]) -> Iterator[Vocabularies]:
+    found = {file: _read(job, flag, file, counting.codec) for file, flag in counting.given.items()}
+    total = together([_COUNTS.empty_table(), *totals])
     for number, file in enumerate(counting.counted):
         counts = total.filter(total["file"].to_numpy() == number)
         if file == CLASSES:
@@ -111,8 +110,8 @@ def _number(_: bytes, job: Job, counting: Counting, totals: Iterable[Parcel]) ->
     yield found
 
 
-def _read(job: Job, role: str, file: str, codec: Codec) -> Vocabulary:
-    given, *others = job.inputs(role)
+def _read(job: Job, flag: str, file: str, codec: Codec) -> Vocabulary:
+    given, *others = job.inputs(flag)
     if others:
         raise DataError(f"both {given.shown} and {others[0].shown} match where one list is expected. Name one file.")
     vocabulary = Vocabulary.parse(storage.read_bytes(given.file.path), given.shown)

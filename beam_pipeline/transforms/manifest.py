@@ -1,4 +1,4 @@
-"""From a run's facts and files to its manifest."""
+"""From a run's counts and files to its manifest."""
 
 import dataclasses
 import json
@@ -14,9 +14,15 @@ from beam_pipeline.dataset.manifest import DataFile, Feature, Fold, Manifest
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.folds import leakage, parts
 from beam_pipeline.folds.split import Split
-from beam_pipeline.transforms.facts import Facts
+from beam_pipeline.transforms.counts import Counts, RowCounts, Totals, Warnings
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.rejects import BAD_ITEM
+from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections
+from beam_pipeline.transforms.shards import PartCounts
+
+
+@dataclass
+class LeakageCounts(Counts):
+    tally: leakage.Tally = field(default_factory=Counter)
 
 
 @dataclass(frozen=True)
@@ -42,8 +48,9 @@ class Contents:
     recipe: str
     settings: dict[str, Any]
     split: Split
-    describe: Callable[[Facts], Description]
+    describe: Callable[[Totals], Description]
     noun: str = "rows"
+    has_own_steps: bool = False  # a user's steps may have dropped or added rows without counting them
 
 
 def settings_of(recipe: Any, output: Output) -> dict[str, Any]:
@@ -51,46 +58,49 @@ def settings_of(recipe: Any, output: Output) -> dict[str, Any]:
     own = dataclasses.asdict(recipe)
     split, text = own.pop("split"), own.pop("text", {})
     own.pop("patterns")
-    settings = {"split_by": split.pop("by"), **split, **own}
+    settings = {"split_by": split.pop("by"), **split}
+    for name, value in own.items():
+        settings |= value if dataclasses.is_dataclass(getattr(recipe, name)) else {name: value}
     for role, options in text.items():
         settings |= {f"{role.replace('-', '_')}_{name}": value for name, value in options.items() if value is not None}
     settings |= {name: value for name, value in dataclasses.asdict(output).items() if name not in ("path", "overwrite")}
     return json.loads(json.dumps(settings))
 
 
-def split_rows(facts: Facts) -> int:
+def split_rows(totals: Totals) -> int:
     """How many rows the split divided."""
-    return facts.rows.total() - facts.counts["generated"] - facts.counts["unsplit"]
+    return totals[PartCounts].rows.total() - totals[RowCounts].unsplit
 
 
 def manifest_of(
     job: Job,
     contents: Contents,
-    facts: Facts,
+    totals: Totals,
     described: Description,
     files: dict[DataFile, int],
     side_files: dict[str, DataFile],
 ) -> Manifest:
     """`files` gives each file's part."""
-    names = contents.split.names(split_rows(facts))
-    folds = [_fold(index, name, contents.split, facts, files, described) for index, name in enumerate(names)]
-    tested = facts.rows[parts.TEST] if described.has_leakage else 0
+    rows, by_part, rejected = totals[RowCounts], totals[PartCounts], totals[Rejections]
+    names = contents.split.names(split_rows(totals))
+    folds = [_fold(index, name, contents.split, totals, files, described) for index, name in enumerate(names)]
+    tested = by_part.rows[parts.TEST] if described.has_leakage else 0
     counts = {
-        "read": facts.counts["read"],
-        "written": facts.rows.total() - facts.counts["generated"],
-        "rejected": facts.rejected.total() - facts.rejected[BAD_ITEM],
-        "filtered": facts.counts["filtered"],
-        "generated": facts.counts["generated"],
-        "bad_items": facts.rejected[BAD_ITEM],
+        "read": rows.read.total(),
+        "written": by_part.rows.total() - rows.generated,
+        "rejected": rejected.rows,
+        "filtered": rows.filtered,
+        "generated": rows.generated,
+        "bad_items": rejected.reasons[BAD_ITEM],
     }
     stored = sum(file.records for file, part in files.items() if not parts.is_copy(part) or _in_first_fold(part))
-    if counts["read"] != counts["written"] + counts["rejected"] + counts["filtered"] or stored != facts.rows.total():
+    if counts["read"] != counts["written"] + counts["rejected"] + counts["filtered"] or stored != by_part.rows.total():
         raise RuntimeError(f"rows went missing on the way: {counts}, and the files hold {stored}")
-    has_more_than_test = contents.split.by != "none" or facts.counts["read"] > facts.counts[parts.Role.TEST.name]
+    has_more_than_test = contents.split.by != "none" or counts["read"] > rows.read[parts.Role.TEST]
     return Manifest(
         recipe=contents.recipe,
         settings=contents.settings,
-        inputs=[{"role": each.role, "path": each.shown, "bytes": each.file.size} for each in job.inputs()],
+        inputs=[{"role": each.flag, "path": each.shown, "bytes": each.file.size} for each in job.inputs()],
         features=described.features,
         counts=counts,
         files=list(files),
@@ -101,10 +111,14 @@ def manifest_of(
         id_features=described.id_features,
         side_files=side_files,
         vocabularies=described.vocabularies,
-        rejected=dict(sorted(facts.rejected.items())),
-        test_leakage=leakage.figures(facts.leakage, leakage.TEST, tested) if tested else None,
-        mean_label=_mean_label(facts, [part for part in facts.rows if part != parts.TEST]),
-        warnings=[*sorted(facts.warnings), *described.warnings, *(_empty_splits(folds) if has_more_than_test else ())],
+        rejected=dict(sorted(rejected.reasons.items())),
+        test_leakage=leakage.figures(totals[LeakageCounts].tally, leakage.TEST, tested) if tested else None,
+        mean_label=_mean_label(by_part, [part for part in by_part.rows if part != parts.TEST]),
+        warnings=[
+            *sorted(totals[Warnings].texts),
+            *described.warnings,
+            *(_empty_splits(folds) if has_more_than_test else ()),
+        ],
         versions={"pairfold": beam_pipeline.__version__, **described.versions},
     )
 
@@ -114,28 +128,29 @@ def _in_first_fold(part: int) -> bool:
 
 
 def _fold(
-    index: int, name: str, split: Split, facts: Facts, files: dict[DataFile, int], described: Description
+    index: int, name: str, split: Split, totals: Totals, files: dict[DataFile, int], described: Description
 ) -> Fold:
-    known = np.array(sorted(facts.rows))
+    by_part = totals[PartCounts]
+    known = np.array(sorted(by_part.rows))
     roles = parts.split_in(known, index)
     splits, means, sizes = {}, {}, Counter[str]()
     for position, role in enumerate(parts.SPLITS[: {"none": 1, "item": 3}.get(split.by, 2)]):
         members = known[roles == position].tolist()
         stored = {*members, parts.copy(index, position)}
         splits[role] = [file.path for file, part in files.items() if part in stored]
-        sizes[role] = sum(facts.rows[part] for part in members)
-        if (mean := _mean_label(facts, members)) is not None:
+        sizes[role] = sum(by_part.rows[part] for part in members)
+        if (mean := _mean_label(by_part, members)) is not None:
             means[role] = mean
-    if facts.rows[parts.TEST]:
+    if by_part.rows[parts.TEST]:
         splits["test"] = [file.path for file, part in files.items() if part == parts.TEST]
-    leaks = leakage.figures(facts.leakage, index, sizes["val"]) if described.has_leakage else None
+    leaks = leakage.figures(totals[LeakageCounts].tally, index, sizes["val"]) if described.has_leakage else None
     return Fold(name, splits, leaks, means)
 
 
-def _mean_label(facts: Facts, members: list[int]) -> float | None:
-    labelled = [part for part in members if part in facts.labels]
-    rows = sum(facts.rows[part] for part in labelled)
-    return round(sum(facts.labels[part] for part in labelled) / rows, 6) if rows else None
+def _mean_label(by_part: PartCounts, members: list[int]) -> float | None:
+    labelled = [part for part in members if part in by_part.label_sums]
+    rows = sum(by_part.rows[part] for part in labelled)
+    return round(sum(by_part.label_sums[part] for part in labelled) / rows, 6) if rows else None
 
 
 def _empty_splits(folds: list[Fold]) -> list[str]:

@@ -1,0 +1,48 @@
+"""Keeping tables near one size."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from beam_pipeline.formats import strings
+from beam_pipeline.formats.strings import BYTES, Array
+
+BATCH = 8 << 20  # bytes of rows that a step works on at once
+
+
+def row_bytes(table: pa.Table) -> Array:
+    sizes = np.full(len(table), 8 * table.num_columns)
+    for column in table.columns:
+        if column.type == BYTES:
+            sizes += strings.sizes(strings.whole(column))
+    return sizes
+
+
+def together(tables: Iterable[pa.Table]) -> pa.Table:
+    """One table in one piece. A column that only some of the tables have is null in the rows of the others."""
+    return pa.concat_tables(tables, promote_options="default").combine_chunks()
+
+
+def batched(tables: Iterable[pa.Table], limit: int = BATCH) -> Iterator[pa.Table]:
+    """Puts small tables together into ones of about `limit` bytes."""
+    held, size = [], 0
+    for table in tables:
+        if len(table):
+            held.append(table)
+            size += table.nbytes
+        if size >= limit:
+            yield together(held)
+            held, size = [], 0
+    if held:
+        yield together(held)
+
+
+def in_slices(table: pa.Table) -> Iterator[pa.Table]:
+    """Cuts a table that may be large into ones of at most BATCH bytes."""
+    return (table[start:stop] for start, stop in strings.slabs(row_bytes(table), BATCH))
+
+
+def with_columns(table: pa.Table, **columns: pa.Array | Array) -> pa.Table:
+    """The table with these columns added, or replaced where it has them."""
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

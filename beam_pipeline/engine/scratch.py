@@ -1,0 +1,115 @@
+"""Tables in files, and the coder that sends a file's name through a shuffle in place of its table.
+
+Beam's local runner holds everything between two stages in memory, several times over. So on one machine, a table that
+leaves a stage is saved to a scratch file. Files are never changed, and each attempt at a bundle has its own.
+"""
+
+import contextlib
+import contextvars
+import os
+import pickle
+import uuid
+import weakref
+from collections.abc import Iterator
+from typing import IO, NamedTuple, Self
+
+import apache_beam as beam
+import pyarrow as pa
+
+from beam_pipeline import storage
+
+_SMALLEST_FILE = 64 << 10  # a smaller table travels as it is
+
+
+class _Rows(NamedTuple):
+    """A range of the rows of a scratch file."""
+
+    path: str
+    start: int
+    stop: int
+
+
+# Tables are immutable, so one that is in a file is never saved again. The key is the id of the live table.
+_saved: dict[int, _Rows] = {}
+_folder = contextvars.ContextVar[str | None]("scratch", default=None)
+
+
+def _known_as(table: pa.Table, rows: _Rows) -> pa.Table:
+    _saved[id(table)] = rows
+    weakref.finalize(table, _saved.pop, id(table), None)
+    return table
+
+
+def _write(sink: pa.NativeFile | IO[bytes], table: pa.Table) -> None:
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(use_threads=False)) as writer:
+        writer.write_table(table)
+
+
+def save(table: pa.Table, folder: str) -> str:
+    """Writes the table to a new file in a folder on a disk or in a store, and gives its path."""
+    path = storage.join(folder, uuid.uuid4().hex)
+    with storage.create(path) as sink:
+        _write(sink, table)
+    return path
+
+
+def load(path: str) -> pa.Table:
+    with pa.memory_map(path) if storage.is_local(path) else pa.BufferReader(storage.read_bytes(path)) as source:
+        return pa.ipc.open_stream(source).read_all()
+
+
+def spill(table: pa.Table, folder: str | None) -> _Rows | None:
+    """Where the table is in the scratch folder, once saved there; None if there is no folder or the table is small."""
+    if folder and id(table) not in _saved and table.nbytes > _SMALLEST_FILE:
+        _known_as(table, _Rows(save(table, folder), 0, len(table)))
+    return _saved.get(id(table)) if folder else None
+
+
+def slice_of(table: pa.Table, start: int, stop: int) -> pa.Table:
+    """Some rows of a table. If the table is in a scratch file, they are sent on without being saved again."""
+    rows, part = _saved.get(id(table)), table.slice(start, stop - start)
+    return _known_as(part, _Rows(rows.path, rows.start + start, rows.start + stop)) if rows else part
+
+
+@contextlib.contextmanager
+def spilling_to(folder: str | None) -> Iterator[None]:
+    """A pipeline that is built and started within this block spills its tables to `folder`."""
+    token = _folder.set(folder and os.path.abspath(folder))
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+class TableCoder(beam.coders.Coder):
+    """Codes a table as Arrow IPC, since a pickled slice drags all of its parent along, or as rows of a scratch file."""
+
+    def __init__(self, folder: str | None = None) -> None:
+        self.folder = folder
+
+    @classmethod
+    def from_type_hint(cls, *_: object) -> Self:
+        return cls(_folder.get())
+
+    def to_type_hint(self) -> type:
+        return pa.Table
+
+    def encode(self, table: pa.Table) -> bytes:
+        if rows := spill(table, self.folder):
+            return pickle.dumps(tuple(rows))
+        sink = pa.BufferOutputStream()
+        _write(sink, table)
+        return sink.getvalue().to_pybytes()
+
+    def decode(self, encoded: bytes) -> pa.Table:
+        if not encoded.startswith(pickle.PROTO):  # an IPC stream starts with 0xFF
+            return pa.ipc.open_stream(encoded).read_all()
+        rows = _Rows(*pickle.loads(encoded))
+        return _known_as(load(rows.path)[rows.start : rows.stop], rows)
+
+    def estimate_size(self, table: pa.Table) -> int:
+        """Beam samples the sizes of elements even between fused steps, by default by encoding them."""
+        return table.nbytes
+
+
+beam.coders.registry.register_coder(pa.Table, TableCoder)

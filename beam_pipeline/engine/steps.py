@@ -1,0 +1,118 @@
+"""Beam's basic steps, with their output types stated: Beam would infer them from bytecode, which is slow."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol, Self, TypeAlias
+
+import apache_beam as beam
+import pyarrow as pa
+
+from beam_pipeline.engine import scratch  # noqa: F401  (registers the coder of tables)
+
+Tables: TypeAlias = beam.PCollection[pa.Table]
+Function: TypeAlias = Callable[..., Iterable[Any]]
+
+
+class Call(beam.DoFn):
+    """Calls a function. Drops the empty tables that it yields, and checks the others against `schema`."""
+
+    def __init__(self, function: Function, schema: pa.Schema | None = None) -> None:
+        self._function, self._schema = function, schema
+
+    def __dir__(self) -> list[str]:
+        """Beam reads the signature of every method listed here, many times for each step, to look for state."""
+        return ["process"]
+
+    def process(self, element: Any, *arguments: Any) -> Iterator[Any]:
+        for result in self._function(element, *arguments):
+            if not isinstance(result, pa.Table):
+                yield result
+            elif len(result):
+                yield checked(result, self._schema) if self._schema else result
+
+
+def checked(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table, which must have the schema's columns and may have more. The type null stands for any type."""
+    found = dict(zip(table.column_names, table.schema.types, strict=True))
+    for field in schema:
+        if field.name not in found or field.type not in (found[field.name], pa.null()):
+            raise TypeError(f"a step must give the column {field.name} of {field.type}, and gave {found}")
+    return table
+
+
+def FlatMapTo(kind: Any, function: Function, *arguments: Any) -> beam.ParDo:
+    """`beam.FlatMap` for a function that yields elements of the type `kind`."""
+    return beam.ParDo(Call(function), *arguments).with_output_types(kind)
+
+
+def FlatMapTables(function: Function, *arguments: Any, schema: pa.Schema | None = None) -> beam.ParDo:
+    """`beam.FlatMap` for a function that yields tables."""
+    return beam.ParDo(Call(function, schema), *arguments).with_output_types(pa.Table)
+
+
+class Gather(beam.PTransform):
+    """Collects the whole PCollection into one element, an iterable. An empty PCollection gives no element."""
+
+    def expand(self, elements: beam.PCollection[Any]) -> beam.PCollection[Any]:
+        kind = elements.element_type or Any
+        keyed = elements | "Key" >> FlatMapTo(beam.typehints.KV[int, kind], lambda each: [(0, each)])
+        values = FlatMapTo(beam.typehints.Iterable[kind], lambda group: [group[1]])
+        return keyed | beam.GroupByKey() | "Values" >> values
+
+
+class Spread(beam.PTransform):
+    """Deals the values of (int, value) elements to all the workers."""
+
+    def expand(self, keyed: beam.PCollection[Any]) -> beam.PCollection[Any]:
+        return keyed | beam.GroupByKey() | "Values" >> FlatMapTo(Any, lambda group: group[1])
+
+
+class Addable(Protocol):
+    def add(self, other: Any) -> Self: ...
+
+
+class Sum(beam.CombineFn):
+    """Adds up values of a class that starts empty and has `add`."""
+
+    def __init__(self, kind: Callable[[], Addable]) -> None:
+        self._kind = kind
+
+    def create_accumulator(self) -> Any:
+        return self._kind()
+
+    def add_input(self, total: Any, element: Any) -> Any:
+        return total.add(element)
+
+    def merge_accumulators(self, totals: Iterable[Any]) -> Any:
+        merged = self._kind()
+        for total in totals:
+            merged.add(total)
+        return merged
+
+    def extract_output(self, total: Any) -> Any:
+        return total
+
+
+def summed(elements: beam.PCollection, label: str, kind: Callable[[], Addable]) -> beam.pvalue.AsSingleton:
+    """The sum as a side input. Its default is given here, because CombineGlobally spends two stages on one."""
+    return beam.pvalue.AsSingleton(elements | label >> beam.CombineGlobally(Sum(kind)).without_defaults(), kind())
+
+
+class Large:
+    """A base for elements that are too large to be pickled only so that Beam can measure them."""
+
+
+class _UnmeasuredCoder(beam.coders.Coder):
+    def encode(self, value: Large) -> bytes:
+        return beam.coders.PickleCoder().encode(value)
+
+    def decode(self, encoded: bytes) -> Large:
+        return beam.coders.PickleCoder().decode(encoded)
+
+    def estimate_size(self, value: Large) -> int:
+        return 1
+
+    def to_type_hint(self) -> type:
+        return Large
+
+
+beam.coders.registry.register_coder(Large, _UnmeasuredCoder)

@@ -1,0 +1,153 @@
+"""The steps of `pairfold pairs`, for a pipeline of one's own.
+
+    joined = {"items": examples, "labels": rows} | JoinPairs()
+    joined.pairs | beam.Map(own_step) | AssignFolds(folds=5) | WriteDataset("out")
+
+Each is the command's step, given plain arguments. A later one finds the settings of the earlier ones in the graph.
+"""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator, Mapping
+
+import apache_beam as beam
+
+from beam_pipeline import storage
+from beam_pipeline.dataset import publish
+from beam_pipeline.dataset.output import Output
+from beam_pipeline.dataset.runs import new_run
+from beam_pipeline.engine.batching import with_columns
+from beam_pipeline.engine.graph import steps_upstream
+from beam_pipeline.engine.grouping import ELEMENT, Shuffling
+from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Tables
+from beam_pipeline.errors import UsageError
+from beam_pipeline.folds.split import Split
+from beam_pipeline.formats.tables import values
+from beam_pipeline.transforms import schemas
+from beam_pipeline.transforms.counts import REJECTED, FlatMapAndCount
+from beam_pipeline.transforms.job import Job
+from beam_pipeline.transforms.manifest import Contents
+from beam_pipeline.transforms.pairs import elements, folds, join, write
+from beam_pipeline.transforms.pairs.describe import DescribePairs
+from beam_pipeline.transforms.pairs.leakage import CountLeakage
+
+_LABELS_AT_ONCE = 50_000
+_SHUFFLING = Shuffling(workers=16)
+# The steps before WriteDataset keep every rejected row, since only it knows how many are allowed.
+_UPSTREAM = Job(Output("unknown", max_rejected="100%"), "", _SHUFFLING, reads_files=False)
+
+
+class JoinPairs(join.JoinPairs):
+    """Joins a dict of PCollections: "items", "labels", and "items_2" if the second side has its own ids.
+
+    An item is a `tf.train.Example` or its bytes. A label is `(id, id, label)`, or `(id, id)` for label 1. The result
+    has two PCollections of `pyarrow.Table`: `pairs`, with at least id_1, id_2, label and record; and `rejected`.
+    """
+
+    def __init__(
+        self, *, id_field: str = "id", id_field_2: str | None = None, label_name: str = "sim", label_type: str = "float"
+    ) -> None:
+        values.check_type(label_type, "label_type")
+        super().__init__(_UPSTREAM, join.Joining(label_name))
+        self._id_fields, self.label_type = {"items": id_field, "items_2": id_field_2 or id_field}, label_type
+
+    @beam.typehints.no_annotations
+    def expand(self, inputs: Mapping[str, beam.PCollection]) -> join.Joined:
+        if not isinstance(inputs, dict) or not {"items", "labels"} <= set(inputs) <= {"items", "items_2", "labels"}:
+            raise UsageError('JoinPairs takes a dict of PCollections: "items", "labels", and perhaps "items_2".')
+        sides = {"items": (1,), "items_2": (2,)} if "items_2" in inputs else {"items": (1, 2)}
+        tables = {name: self._items(inputs[name], name, its_sides) for name, its_sides in sides.items()}
+        parse = FlatMapAndCount(elements.label_tables, _UPSTREAM, self.label_type, schema=schemas.LABELS, rejects=True)
+        tables["labels"] = inputs["labels"] | beam.BatchElements(_LABELS_AT_ONCE, _LABELS_AT_ONCE) | "Labels" >> parse
+        pairs, rejected = super().expand(tables)
+        noted = FlatMapTables(lambda table: [with_columns(table, **{elements.JOINED_LABEL: table["label"]})])
+        everything = [rejected, *(each.producer.outputs[REJECTED] for each in tables.values())]
+        return join.Joined(pairs | "NoteLabels" >> noted, everything | "Rejected" >> beam.Flatten())
+
+    def _items(self, items: beam.PCollection, name: str, sides: tuple[int, ...]) -> Tables:
+        records = items | f"Serialize {name}" >> FlatMapTo(bytes, elements.serialized)
+        batches = records | f"Batch {name}" >> beam.BatchElements(ELEMENT, ELEMENT, element_size_fn=len)
+        arguments = _UPSTREAM, name, sides, self._id_fields[name]
+        return batches | f"Read {name}" >> FlatMapAndCount(elements.item_tables, *arguments, rejects=True)
+
+
+class AssignFolds(beam.PTransform):
+    """Divides pairs into folds. `split_by` is hash, stratified, first-id, item or none.
+
+    It takes what JoinPairs gave, or its `pairs` after any steps that filter or change rows.
+    """
+
+    def __init__(self, *, split_by: str = "hash", folds: int | None = None, seed: int = 42) -> None:
+        super().__init__()
+        if split_by == "shuffle":
+            raise UsageError("shuffle depends on the order of the rows, and a PCollection has none. Use hash.")
+        self.split = Split.of(split_by, folds, seed)
+
+    @beam.typehints.no_annotations
+    def expand(self, pairs: join.Joined | Tables) -> Tables:
+        pairs = pairs.pairs if isinstance(pairs, join.Joined) else pairs
+        label_type, separate_ids, _ = _join_settings(pairs, "AssignFolds")
+        if not _comes_straight_from(JoinPairs, pairs):
+            pairs = pairs | "Restore" >> FlatMapTables(elements.restored, label_type, schema=schemas.PAIRS)
+        return pairs | folds.AssignFolds(_UPSTREAM, folds.Folding(self.split, separate_ids))
+
+
+class WriteDataset(beam.PTransform):
+    """Writes and publishes what AssignFolds gave. The result is a PCollection with the dataset's path."""
+
+    def __init__(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        compression: str = "none",
+        shard_size: int = Output.shard_size,
+        max_rejected: int | str = 0,
+    ) -> None:
+        super().__init__()
+        path = os.fspath(output)
+        path = os.path.abspath(os.path.expanduser(path)) if path and storage.is_local(path) else path
+        self._output = Output(path, overwrite, compression, shard_size, max_rejected=str(max_rejected))
+
+    def expand(self, pairs: Tables) -> beam.PCollection[str]:
+        folded = steps_upstream(AssignFolds, pairs) if isinstance(pairs, beam.PCollection) else []
+        if len({step.transform.split for step in folded}) != 1:
+            raise UsageError("WriteDataset takes the result of AssignFolds.")
+        split, (label_type, separate_ids, joining) = folded[0].transform.split, _join_settings(pairs, "WriteDataset")
+        describe = DescribePairs(joining, label_type, split.by, separate_ids)
+        settings = {"split_by": split.by, "folds": split.folds, "seed": split.seed, "separate_ids": separate_ids}
+        contents = Contents("pairs", settings, split, describe, "label rows")
+        straight = _comes_straight_from(AssignFolds, pairs)
+        if not straight:
+            pairs = pairs | "Restore" >> FlatMapTables(elements.restored, label_type, schema=schemas.FOLDED)
+        if not (straight and any(_comes_straight_from(JoinPairs, each) for each in folded[0].inputs)):
+            pairs = pairs | "Relabel" >> FlatMapAndCount(elements.relabelled, joining.label_name)
+            described = functools.partial(elements.describe_changed, describe)
+            contents = dataclasses.replace(contents, describe=described, has_own_steps=True)
+
+        publisher = publish.publisher(self._output, run := new_run())
+        publisher.check()
+        job = Job(self._output, publisher.folder, _SHUFFLING, reads_files=False)
+        staged = pairs | write.WriteDataset(job, contents, CountLeakage(job, folds.Folding(split, separate_ids)))
+        return staged | "Publish" >> FlatMapTo(str, _publish, self._output, run)
+
+
+def _join_settings(pairs: object, step: str) -> tuple[str, bool, join.Joining]:
+    """The label type, whether each side has its own ids, and the Joining that these pairs were made with."""
+    joins = steps_upstream(JoinPairs, pairs) if isinstance(pairs, beam.PCollection) else []
+    found = {(each.transform.label_type, "items_2" in each.main_inputs, each.transform.joining) for each in joins}
+    if len(found) != 1:
+        raise UsageError(f"{step} takes pairs that come from JoinPairs, and from only one unless their settings agree.")
+    return found.pop()
+
+
+def _comes_straight_from(kind: type[beam.PTransform], result: beam.PCollection) -> bool:
+    return any(result in step.outputs.values() for step in steps_upstream(kind, result))
+
+
+def _publish(folder: str, output: Output, run: str) -> Iterator[str]:
+    publisher = publish.publisher(output, run)
+    if not publisher.committed():  # this step may be tried twice
+        publisher.publish_unclaimed(publish.staged(folder))
+    yield output.path

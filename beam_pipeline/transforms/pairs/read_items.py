@@ -1,0 +1,187 @@
+"""Items, made ready for the join: an id, and references to the item's features under the names of each side."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+
+from beam_pipeline import storage
+from beam_pipeline.engine.batching import BATCH, together, with_columns
+from beam_pipeline.engine.grouping import sorted_by
+from beam_pipeline.engine.steps import FlatMapTo, Gather, Tables
+from beam_pipeline.folds import hashing
+from beam_pipeline.formats import contents, references, splice, strings, wire
+from beam_pipeline.formats.items import ItemRows, ItemSource, ItemSpec, read_items, settle_types, survey_items
+from beam_pipeline.formats.rows import rejected_rows
+from beam_pipeline.formats.strings import Array, whole
+from beam_pipeline.runners import progress
+from beam_pipeline.transforms import schemas
+from beam_pipeline.transforms.counts import SAMPLES, Counts, FlatMapAndCount, Seen, Warnings
+from beam_pipeline.transforms.job import Input, Job
+from beam_pipeline.transforms.read import DealSpans, Span, SurveyFiles
+from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections, reject
+
+# Writers pick small values from all over the saved files, which is quick only while those fit in the page cache. Past
+# this many bytes of items, small values are carried through the join instead, where all reading is in order.
+CACHED_INPUT = 1 << 29
+
+
+@dataclass
+class ItemCounts(Counts):
+    """Each is by side."""
+
+    items: Counter[int] = field(default_factory=Counter)
+    features: dict[tuple[int, str], Seen] = field(default_factory=dict)
+    ids: dict[int, list[bytes]] = field(default_factory=dict)
+    id_names: dict[int, str] = field(default_factory=dict)
+    column_types: set[tuple[str, str]] = field(default_factory=set)  # of all sides
+
+
+class ReadItems(beam.PTransform):
+    """Gives schemas.ITEMS from the files of one flag, for use on each of `sides`.
+
+    `fields` maps the names of further columns to the features whose serialized values they hold.
+    """
+
+    def __init__(self, job: Job, spec: ItemSpec, sides: tuple[int, ...], fields: Mapping[str, str]) -> None:
+        super().__init__()
+        self._job, self._spec, self._sides, self._fields = job, spec, sides, fields
+
+    def expand(self, begin: beam.pvalue.PBegin) -> Tables:
+        job, spec = self._job, self._spec
+        files = begin | SurveyFiles(job, [spec.flag[2:]], lambda found, size: survey_items(found.file, spec, size))
+        types = files | Gather() | "SettleTypes" >> FlatMapTo(Any, _settle_types)
+        arguments = job, self._sides, self._fields, beam.pvalue.AsSingleton(types)
+        return files | DealSpans() | "Read" >> FlatMapAndCount(_read, *arguments, schema=schemas.ITEMS, rejects=True)
+
+
+def _settle_types(everything: Any) -> Iterator[dict[str, str]]:
+    yield settle_types(source for files in everything for _, source in files)
+
+
+def _read(
+    spans: list[Span], job: Job, sides: tuple[int, ...], fields: Mapping[str, str], types: Mapping[str, str]
+) -> Iterator[Any]:
+    maker = ItemMaker(job, sides, fields)
+    for found, source, span in spans:
+        yield from _read_span(found, source, span, maker, types)
+    yield from maker.flush()
+    yield ItemCounts(column_types=set(types.items()))
+
+
+def _read_span(
+    found: Input, source: ItemSource, span: Any, maker: "ItemMaker", types: Mapping[str, str]
+) -> Iterator[Any]:
+    # Within a TFRecord file, the span's offset keeps row ids in order without knowing how many records came before.
+    base, records = 0 if source.numbered else span.start, 0
+    for rows in read_items(source, span, types):
+        yield from reject(maker.job, found.row_ids(rows.rejected["line"].to_numpy()), rows.rejected)
+        yield from maker.add(rows, found.row_ids(rows.lines + base), source.id_name, found)
+        records += len(rows.block)
+        progress.report("reading items", len(rows.block.data), "bytes")
+    yield Rejections(spans={} if source.numbered else {found.row_ids(base): records})
+    yield Warnings(set(source.warnings))
+
+
+class ItemMaker:
+    """Turns blocks of Examples into tables of schemas.ITEMS, with their counts and rejected items."""
+
+    def __init__(self, job: Job, sides: tuple[int, ...], fields: Mapping[str, str]) -> None:
+        self.job, self._sides, self._fields = job, sides, fields
+        self._held: list[pa.Table] = []
+        self._held_bytes = 0
+
+    def add(self, rows: ItemRows, row_ids: Array, id_name: str, origin: Input) -> Iterator[Any]:
+        entries = wire.scan(rows.block, origin.shown)
+        usable, ids = entries.ids(id_name)
+        if len(usable) < len(row_ids):
+            unusable = np.setdiff1d(np.arange(len(row_ids)), usable)
+            yield from reject(self.job, row_ids[unusable], _without_id(entries, id_name, len(unusable)))
+        if not len(usable):
+            return
+        yield self._counts(entries, usable, ids, id_name, origin)
+
+        columns = {"row": row_ids, "content": contents.digests(entries, id_name)}
+        columns |= {name: contents.feature(entries, feature) for name, feature in self._fields.items()}
+        source = self._source_of_large_values(rows, entries, origin)
+        for side in self._sides:
+            columns[f"entries_{side}"], columns[f"references_{side}"] = splice.renamed(entries, f"_{side}", source)
+        table = pa.table(columns).take(usable) if len(usable) < len(row_ids) else pa.table(columns)
+        self._held.append(with_columns(table, id=ids, key=hashing.hash64(ids, 0)))
+        self._held_bytes += self._held[-1].nbytes
+        if self._held_bytes >= 2 * BATCH:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[pa.Table]:
+        if self._held:
+            job, held, self._held, self._held_bytes = self.job, self._held, [], 0
+            if job.reads_files and (not job.reads_by_offset or job.input_bytes() <= CACHED_INPUT):
+                held = self._saved(held)
+            yield sorted_by(together(held), "key")
+
+    def _saved(self, tables: list[pa.Table]) -> list[pa.Table]:
+        """The same items with their small values in a file too, so that only references are joined."""
+        source, chunks, offset, found = references.new_source(), [], 0, []
+        for table in tables:
+            columns = {}
+            for carried, left_out in ((f"entries_{side}", f"references_{side}") for side in self._sides):
+                values = whole(table[carried])
+                columns[carried], columns[left_out] = references.moved_out(
+                    values, whole(table[left_out]), source, offset
+                )
+                chunks.append(strings.flat(values)[0].data)
+                offset += len(chunks[-1])
+            found.append(with_columns(table, **columns))
+        self.job.save_values(*chunks, source=source)
+        return found
+
+    def _source_of_large_values(self, rows: ItemRows, entries: wire.Entries, origin: Input) -> tuple[int, int] | None:
+        """The input itself, if its values can be read from it by offset; otherwise a saved copy of the block."""
+        if not self.job.reads_files or not splice.large(entries).any():
+            return None
+        reachable = storage.is_local(origin.file.path) or not self.job.reads_by_offset
+        if rows.in_place and entries.block is rows.block and reachable:
+            return origin.number, rows.block.offset
+        return self.job.save_values(entries.block.data.data), 0
+
+    def _counts(self, entries: wire.Entries, usable: Array, ids: pa.Array, id_name: str, origin: Input) -> ItemCounts:
+        counts, features = ItemCounts(), features_seen(entries, usable, origin.shown)
+        for side in self._sides:
+            counts.items[side], counts.ids[side], counts.id_names[side] = (
+                len(usable),
+                ids[:SAMPLES].to_pylist(),
+                id_name,
+            )
+            counts.features |= {(side, name): seen for name, seen in features.items()}
+        return counts
+
+
+def features_seen(entries: wire.Entries, records: Array, path: str) -> dict[str, Seen]:
+    kept = np.flatnonzero(np.isin(entries.record, records, kind="table"))
+    name, kind, count, size = entries.name[kept], entries.kind[kept], entries.count[kept], len(entries.names)
+    kinds = np.bincount(name * 4 + kind, minlength=size * 4).reshape(size, 4)
+    shortest, longest = np.full(size, 1 << 62), np.zeros(size, np.int64)
+    np.minimum.at(shortest, name, count)
+    np.maximum.at(longest, name, count)
+    return {
+        entries.names[code]: Seen(
+            {wire.KINDS[each]: path for each in np.flatnonzero(kinds[code]) if each},
+            int(kinds[code].sum()),
+            int(shortest[code]),
+            int(longest[code]),
+        )
+        for code in np.flatnonzero(kinds.any(axis=1)).tolist()
+    }
+
+
+def _without_id(entries: wire.Entries, id_name: str, count: int) -> pa.Table:
+    detail = (
+        f"its {id_name!r} is not one non-empty bytes or int64 value"
+        if id_name in entries.names
+        else f"it has no feature {id_name!r}; --id-field can name one of: {', '.join(entries.names[:12])}"
+    )
+    return rejected_rows([(0, BAD_ITEM, "", detail)]).take(np.zeros(count, np.int64))

@@ -1,0 +1,37 @@
+"""How the items and the labels are read. Each field is named as its flag is, and is listed in the manifest."""
+
+from dataclasses import dataclass
+
+from beam_pipeline.errors import UsageError
+from beam_pipeline.formats.items import ItemSpec
+from beam_pipeline.formats.labels import LabelSpec
+from beam_pipeline.formats.rows import TextOptions
+from beam_pipeline.transforms.place import ROW
+
+
+@dataclass(frozen=True)
+class ItemSettings:
+    id_field: str = "id"
+    id_field_2: str | None = None
+    item_types: tuple[tuple[str, str], ...] = ()
+    duplicate_items: str | None = None
+
+    def spec(self, flag: str, text: TextOptions) -> ItemSpec:
+        id_field = self.id_field_2 or self.id_field if flag.endswith("-2") else self.id_field
+        return ItemSpec(f"--{flag}", text, id_field, self.item_types)
+
+
+@dataclass(frozen=True)
+class LabelSettings:
+    label_columns: tuple[str, ...] | None = None
+    label_name: str = "sim"
+    label_type: str = "float"
+
+    def __post_init__(self) -> None:
+        if self.label_columns and (len(self.label_columns) not in (2, 3) or not all(self.label_columns)):
+            raise UsageError(f"--label-columns {','.join(self.label_columns)} must name two ids and perhaps a label.")
+        if not self.label_name or self.label_name == ROW:
+            raise UsageError(f"--label-name {self.label_name!r} cannot be used: {ROW!r} numbers test. Choose another.")
+
+    def spec(self, flag: str, text: TextOptions) -> LabelSpec:
+        return LabelSpec(f"--{flag}", text, self.label_columns, self.label_type, flag == "test-labels")

@@ -1,0 +1,88 @@
+import os
+from collections import Counter
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from beam_pipeline.engine import salting, scratch
+from beam_pipeline.engine.grouping import Shuffling
+from beam_pipeline.engine.merging import in_order
+from beam_pipeline.engine.steps import FlatMapTables, checked
+from beam_pipeline.folds.hashing import mix
+from beam_pipeline.runners.local import LocalRunner
+from tests.support.shared import ROOT
+
+
+def test_a_table_is_saved_once_and_its_slices_travel_as_references(tmp_path):
+    coder, table = scratch.TableCoder(str(tmp_path)), pa.table({"n": np.arange(20_000)})
+    again = coder.decode(coder.encode(table))
+    encoded = coder.encode(scratch.slice_of(scratch.slice_of(again, 100, 15_000), 5, 10_000))
+    assert len(encoded) < 300 and len(os.listdir(tmp_path)) == 1
+    assert coder.decode(encoded)["n"].to_pylist() == list(range(105, 10_100))
+
+
+def test_without_a_folder_a_slice_is_coded_without_its_parent():
+    coder, table = scratch.TableCoder(), pa.table({"n": np.arange(20_000)})
+    assert len(encoded := coder.encode(table[7:9])) < 500
+    assert coder.decode(encoded)["n"].to_pylist() == [7, 8]
+
+
+def test_a_schema_asks_for_its_columns_and_allows_others():
+    schema = pa.schema([("a", pa.int64()), ("b", pa.null())])
+    assert checked(table := pa.table({"c": [1], "b": ["x"], "a": [1]}), schema) is table
+    for wrong in ({"a": [1]}, {"a": [1.5], "b": [1]}):
+        with pytest.raises(TypeError, match="must give the column"):
+            checked(pa.table(wrong), schema)
+
+
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 1)), max_size=40), max_size=5), st.integers(16, 400)
+)
+def test_merging_gives_every_row_in_order(runs, limit):
+    schema = pa.schema([("order", pa.uint64()), ("tie", pa.uint64())])
+    tables = [
+        pa.table(list(zip(*sorted(run, key=lambda row: row[0]), strict=True)), schema=schema) for run in runs if run
+    ]
+    merged = [tuple(row.values()) for table in in_order(tables, limit) for row in table.to_pylist()]
+    assert merged == sorted(row for run in runs for row in run)
+
+
+def test_equal_rows_are_merged_in_bounded_tables():
+    same = pa.table({"order": np.full(1000, 5, np.uint64), "tie": np.zeros(1000, np.uint64)})
+    assert max(map(len, in_order([same] * 50, 2 * same.nbytes))) == 2000
+
+
+def test_a_hot_key_is_dealt_to_several_groups_that_each_have_its_lookup_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(salting, "ROW_BYTES", 200_000)
+    keys = mix(np.arange(5000), 0)
+
+    def rows(start):
+        yield pa.table({"row": start + np.arange(10_000), "wanted": np.r_[keys, np.full(5000, keys[7])]})
+
+    def note(group):
+        wanted = [key for table in group[1]["rows"] for key in table["wanted"].to_pylist()]
+        assert set(wanted) <= {key for table in group[1]["lookup"] for key in table["key"].to_pylist()}
+        (tmp_path / f"group-{group[0]}").write_text(f"{len(wanted)} {Counter(wanted)[int(keys[7])]}")
+
+    with scratch.spilling_to(str(tmp_path)), beam.Pipeline(LocalRunner(1)) as pipeline:
+        lookup = pipeline | beam.Impulse() | "lookup" >> FlatMapTables(lambda _: [pa.table({"key": keys})])
+        wanting = pipeline | beam.Create(range(0, 200_000, 10_000)) | "rows" >> FlatMapTables(rows)
+        load = salting.measure_load([lookup], wanting, ["wanted"])
+        groups = {"lookup": lookup, "rows": wanting} | salting.CoGroupTables(
+            Shuffling(1, str(tmp_path)), load, "wanted"
+        )
+        groups | beam.Map(note)
+    sizes, hot = np.array([path.read_text().split() for path in tmp_path.glob("group-*")], int).T
+    assert (sizes.sum(), hot.sum()) == (200_000, 100_020)
+    assert hot.max() < 35_000
+    assert len(list(tmp_path.glob("[0-9a-f]" * 32))) <= 41  # each table before and after sorting, and no slice
+
+
+def test_the_engine_knows_nothing_of_the_domain():
+    for path in (ROOT / "beam_pipeline/engine").glob("[!_]*.py"):
+        code = "\n".join(line for line in path.read_text().lower().splitlines() if "import" not in line)
+        assert not [word for word in ("pairs", "fold ", "folds", "items_", "id_1") if word in code], path

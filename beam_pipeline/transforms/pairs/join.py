@@ -199,6 +199,6 @@ def _reject(rows: pa.Table, sides: list[int], job: Job) -> Iterator[Any]:
     for side, lacks in zip(sides, faults == MISSING, strict=True):
         counts.missing[side], counts.ids[side] = (
             int(lacks.sum()),
-            rows[f"id_{side}"].filter(lacks)[:SAMPLES].to_pylist(),
+            whole(rows[f"id_{side}"]).filter(lacks).sort()[:SAMPLES].to_pylist(),
         )
     yield counts

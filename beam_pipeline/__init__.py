@@ -12,10 +12,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "load": "loading.load",
     "batches": "loading.batches",
+    "Records": "loading.records",
+    "table": "loading.table",
     "read": "loading.read",
     "encoder": "loading.encoder",
     "Dense": "loading.specs",
     "Raw": "loading.specs",
+    "build": "cli.function",
     "JoinPairs": "transforms.pairs.public",
     "AssignFolds": "transforms.pairs.public",
     "WriteDataset": "transforms.pairs.public",

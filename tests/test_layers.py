@@ -57,6 +57,6 @@ def test_a_build_imports_no_tensorflow_and_verify_no_beam(tmp_path):
 
 
 def test_the_public_names():
-    names = "AssignFolds Dense JoinPairs PairfoldError Raw WriteDataset batches encoder load read"
+    names = "AssignFolds Dense JoinPairs PairfoldError Raw Records WriteDataset batches build encoder load read table"
     assert sorted(beam_pipeline.__all__) == names.split()
     assert all(callable(getattr(beam_pipeline, name)) for name in beam_pipeline.__all__)

@@ -1,13 +1,25 @@
 """`batches`: a split of a dataset, as NumPy arrays."""
 
 import itertools
+import sys
+import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from beam_pipeline.loading import numpy_order
+import numpy as np
+
+from beam_pipeline.errors import UsageError
+from beam_pipeline.loading import numpy_order, sides
 from beam_pipeline.loading.columns import PadTo, Specs
 from beam_pipeline.loading.numpy_decode import Decoder
-from beam_pipeline.loading.plan import Location, Plan, Schedule, plan_split
+from beam_pipeline.loading.plan import Location, Plan, plan_split
+from beam_pipeline.loading.schedule import Schedule
+from beam_pipeline.loading.text import Text
+
+_WORKER_SHARD = (
+    "Pass shard=(rank * worker.num_workers + worker.id, ranks * worker.num_workers), where worker is "
+    "torch.utils.data.get_worker_info(), and a single process is rank 0 of 1. Or use pf.Records."
+)
 
 
 def batches(
@@ -24,27 +36,77 @@ def batches(
     features: Specs | None = None,
     only: Collection[str] | None = None,
     bucket_by_length: bool = False,
+    shard: tuple[int, int] | None = None,
+    equal_batches: bool = False,
+    distinct: bool = False,
+    swap_sides: bool = False,
+    text: Text = False,
+    start: int = 0,
 ) -> Iterator[dict[str, Any]]:
     """What `load` gives, as an iterator of dicts of NumPy arrays, without importing TensorFlow.
 
-    The arguments are those of `load`. The iterator makes `epochs` passes and is then used up. A seed fixes the shuffled
-    order, but not to the one that `load` has.
+    The iterator makes `epochs` passes and is then used up. A seed fixes the shuffled order, but not to the one that
+    `load` has. The arguments are those of `load`, and two more:
+
+    Args:
+        text: True gives `str` for each feature that holds UTF-8 text. A list names the features instead.
+        start: how many batches to skip, counted across epochs, as when a run resumes. They are not decoded.
 
     Raises:
-        PairfoldError: at once for a wrong argument or an incomplete dataset, and for a record that does not fit when
-            it is reached.
+        PairfoldError: at once for a wrong argument or an incomplete dataset, for a record that does not fit when it is
+            reached, and in one of several PyTorch workers if there is no `shard`.
     """
-    shuffle = split == "train" if shuffle is None else shuffle
-    schedule = Schedule(batch_size, shuffle, seed, epochs, drop_remainder, bucket_by_length)
-    return _iterate(plan_split(path, fold, split, schedule, pad_to, features, only))
+    schedule = Schedule(
+        batch_size,
+        split == "train" if shuffle is None else shuffle,
+        seed,
+        epochs,
+        drop_remainder,
+        bucket_by_length,
+        shard,
+        equal_batches,
+        distinct,
+        swap_sides,
+        start,
+    )
+    return _iterate(plan_split(path, fold, split, schedule, pad_to, features, only, text))
 
 
 def _iterate(plan: Plan) -> Iterator[dict[str, Any]]:
-    decoder = Decoder(plan.columns)
-    lengths = Decoder([column for column in plan.columns if column.varies]).lengths
-    for number in itertools.islice(itertools.count(), plan.schedule.epochs):
-        for group in numpy_order.epoch(plan, number, lengths):
-            if plan.schedule.batch_size is None:
-                yield from decoder.singles(group)
+    schedule, decoder = plan.schedule, Decoder(plan.columns)
+    _check_pytorch_worker(schedule)  # not at the call, since a worker may inherit an iterator from its parent
+    singly = schedule.batch_size is None
+    length = plan.records if singly else plan.groups
+    first, skipped = divmod(int(schedule.start), length) if length else (0, int(schedule.start))
+    for number in itertools.count(first) if schedule.epochs is None else range(first, schedule.epochs):
+        for position, group in enumerate(numpy_order.epoch(plan, number, skipped // (plan.group if singly else 1))):
+            if skipped >= (size := len(group) if singly else 1):
+                skipped -= size
+                continue
+            parsed = decoder.parse(group)
+            if plan.swaps:
+                rng = np.random.default_rng([schedule.seed, schedule.shard_index, number, position])
+                parsed = sides.swapped(parsed, plan.swaps, rng.random(len(group)) < 0.5)
+            if singly:
+                yield from decoder.singles_of(parsed)[skipped:]
+                skipped = 0
             else:
-                yield decoder.batch(group, plan.cloze)
+                yield decoder.batch_of(parsed, plan.cloze)
+
+
+def _check_pytorch_worker(schedule: Schedule) -> None:
+    """A `DataLoader` runs the same code in each of its workers. Only the caller knows the rank, so we do not guess."""
+    data = sys.modules.get("torch.utils.data")
+    worker = data.get_worker_info() if data else None
+    if worker is None or worker.num_workers == 1:
+        return
+    workers = worker.num_workers
+    if schedule.shard is None:
+        raise UsageError(f"pf.batches would give every record in each of {workers} DataLoader workers. {_WORKER_SHARD}")
+    ranks, rest = divmod(schedule.shard_count, workers)
+    if rest or worker.id not in (schedule.shard_index % workers, schedule.shard_index // ranks):
+        warnings.warn(
+            f"shard={schedule.shard} in DataLoader worker {worker.id} of {workers} does not seem to count the workers, "
+            f"so records may repeat. {_WORKER_SHARD}",
+            stacklevel=3,
+        )

@@ -37,6 +37,7 @@ class Column:
     fill: Any = None  # what stands for an absent entry; None makes that an error
     sequence: bool = False  # a feature list of a SequenceExample
     counted: bool = False  # the caller gets the number of entries
+    text: bool = False  # bytes are given as str
 
     @property
     def length_name(self) -> str:
@@ -134,7 +135,11 @@ def _refuse_unknown(argument: str, names: Collection[str], known: Collection[str
 
 
 def _is_row(name: str, manifest: Manifest) -> bool:
-    return name == "row" and name != manifest.label and manifest.features[name].type == "int64"
+    """Whether this is the `row` that only test has. With --row-numbers it is a feature like any other."""
+    feature = manifest.features[name]
+    if name != "row" or name == manifest.label or feature.type != "int64":
+        return False
+    return feature.min_length == 0 and not manifest.settings.get("row_numbers")
 
 
 def _is_in_split(name: str, manifest: Manifest, split: str) -> bool:

@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from beam_pipeline.loading import tf_dataset
 from beam_pipeline.loading.columns import PadTo, Specs
-from beam_pipeline.loading.plan import Location, Schedule, plan_split
+from beam_pipeline.loading.plan import Location, plan_split
+from beam_pipeline.loading.schedule import Schedule
 
 
 def load(
@@ -23,6 +24,10 @@ def load(
     features: Specs | None = None,
     only: Collection[str] | None = None,
     bucket_by_length: bool = False,
+    shard: tuple[int, int] | None = None,
+    equal_batches: bool = False,
+    distinct: bool = False,
+    swap_sides: bool = False,
 ) -> tf.data.Dataset:
     """A split of a finished dataset, as a `tf.data.Dataset` of dicts.
 
@@ -40,11 +45,18 @@ def load(
         features: a `Dense` or `Raw` by name. The features not named still follow the manifest.
         only: the features to give, each with its `NAME_length`; by default all.
         bucket_by_length: batches records whose lists are of like length.
+        shard: `(index, count)` gives one of `count` shares of the split, which differ by at most one record.
+        equal_batches: gives every shard the same number of batches, by halving some. `drop_remainder` also gives the
+            same number, by leaving records out.
+        distinct: makes batches in which no id repeats on a side. Some may be short.
+        swap_sides: exchanges the first two sides in a random half of the records.
 
     Raises:
         PairfoldError: for a wrong argument or an incomplete dataset. A record that does not fit raises
             `tf.errors.InvalidArgumentError` when it is reached.
     """
     shuffle = split == "train" if shuffle is None else shuffle
-    schedule = Schedule(batch_size, shuffle, seed, epochs, drop_remainder, bucket_by_length)
+    schedule = Schedule(
+        batch_size, shuffle, seed, epochs, drop_remainder, bucket_by_length, shard, equal_batches, distinct, swap_sides
+    )
     return tf_dataset.build(plan_split(path, fold, split, schedule, pad_to, features, only))

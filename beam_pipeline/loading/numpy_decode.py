@@ -1,118 +1,120 @@
-"""Serialized records to NumPy arrays, through tfx-bsl and Arrow. tf_decode.py is the same in TensorFlow."""
+"""Serialized records to NumPy arrays. tf_decode.py is the same in TensorFlow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from tensorflow_metadata.proto.v0 import schema_pb2
-from tfx_bsl.coders import example_coder, sequence_example_coder
 
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.loading.columns import CLOZE_MASKS, CLOZE_TOKENS, Column
-
-_TYPES = {"bytes": schema_pb2.BYTES, "float": schema_pb2.FLOAT, "int64": schema_pb2.INT}
-_SEQUENCES = "##SEQUENCE##"
+from beam_pipeline.loading.parse import Parsed, Parser
+from beam_pipeline.loading.text import as_text
 
 
 class Decoder:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        schema = schema_pb2.Schema()
-        for column in columns:
-            if not column.sequence:
-                schema.feature.add(name=column.name, type=_TYPES[column.stored])
-        if sequences := [column for column in columns if column.sequence]:
-            struct = schema.feature.add(name=_SEQUENCES, type=schema_pb2.STRUCT).struct_domain
-            for column in sequences:
-                struct.feature.add(name=column.name, type=_TYPES[column.stored])
-            self._coder = sequence_example_coder.SequenceExamplesToRecordBatchDecoder(
-                _SEQUENCES, schema.SerializeToString()
-            )
-        else:
-            self._coder = example_coder.ExamplesToRecordBatchDecoder(schema.SerializeToString())
+        self.parse = Parser(columns)
 
     def lengths(self, records: list[bytes]) -> list[Array]:
-        return [counts // column.values_per_entry for column, _, counts in self._parse(records)]
+        parsed = self.parse(records)
+        return [parsed[column.name].counts // column.values_per_entry for column in self._columns]
 
     def batch(self, records: list[bytes], cloze: bool) -> dict[str, Array]:
+        return self.batch_of(self.parse(records), cloze)
+
+    def batch_of(self, parsed: Parsed, cloze: bool) -> dict[str, Array]:
         batch = {}
-        for column, values, counts in self._parse(records):
-            array, lengths = _decode(column, values, counts)
-            batch[column.name] = array
+        for column in self._columns:
+            batch[column.name], lengths = _decode(column, *parsed[column.name])
             if column.counted:
                 batch[column.length_name] = lengths
         return _as_cloze(batch) if cloze else batch
 
-    def singles(self, records: list[bytes]) -> Iterator[dict[str, Any]]:
-        decoded = [(column, *_decode(column, values, counts)) for column, values, counts in self._parse(records)]
-        for row in range(len(records)):
-            single = {}
-            for column, array, lengths in decoded:
-                single[column.name] = array[row, : lengths[row]] if column.many and not column.width else array[row]
-                if column.counted:
-                    single[column.length_name] = lengths[row]
-            yield single
-
-    def _parse(self, records: list[bytes]) -> Iterator[tuple[Column, pa.Array, Array]]:
-        """Each column's values, end to end, and how many of them each record has."""
-        try:
-            table = self._coder.DecodeBatch(records)
-        except RuntimeError as error:
-            raise DataError(f"a record does not match the manifest ({error}). Run pairfold verify.") from None
+    def singles_of(self, parsed: Parsed) -> list[dict[str, Any]]:
+        named: dict[str, Any] = {}
         for column in self._columns:
-            lists = table[_SEQUENCES].field(column.name) if column.sequence else table[column.name]
-            bounds, values = lists.offsets.to_numpy(), lists.values
-            if column.sequence:
-                bounds, values = values.offsets.to_numpy()[bounds], values.values
-            yield column, values, np.diff(bounds)
+            array, lengths = _decode(column, *parsed[column.name])
+            if column.many and not column.width:
+                named[column.name] = [row[:length] for row, length in zip(array, lengths.tolist(), strict=True)]
+            else:
+                named[column.name] = array
+            if column.counted:
+                named[column.length_name] = lengths
+        return [dict(zip(named, row, strict=True)) for row in zip(*named.values(), strict=True)]
 
 
-def _require(good: Array, found: Array, message: tuple[str, str]) -> None:
+def collate(columns: Sequence[Column], singles: Sequence[dict[str, Any]], cloze: bool) -> dict[str, Array]:
+    """Single records as the batch that `Decoder.batch` makes of them. Keys that a caller has added are stacked too."""
+    varying = {column.name: column for column in columns if column.many and not column.width}
+    batch = {}
+    for name, first in singles[0].items():
+        values = [single[name] for single in singles]
+        if name in varying:
+            batch[name] = _padded(varying[name], np.concatenate(values), np.fromiter(map(len, values), np.int64))
+        elif isinstance(first, bytes | str):
+            batch[name] = np.fromiter(values, object, len(values))  # NumPy's own strings lose trailing zero bytes
+        else:
+            batch[name] = np.array(values)
+    return _as_cloze(batch) if cloze else batch
+
+
+def _require(good: Array, found: Array, message: Callable[[], tuple[str, str]]) -> None:
     if not good.all():
-        raise DataError(str(found[good.argmin()]).join(message))
+        raise DataError(str(found[good.argmin()]).join(message()))
+
+
+def checked_lengths(column: Column, counts: Array) -> Array:
+    """How many entries each record has, given its number of values, which must fit the column."""
+    each = column.values_per_entry
+    lengths = counts if each == 1 else counts // each
+    if not column.many:
+        _require(
+            counts == each if column.fill is None else (counts == each) | (counts == 0), counts, column.wrong_count
+        )
+    elif each > 1:
+        _require(counts % each == 0, counts, column.wrong_count)
+    if column.varies and column.width:
+        _require(lengths <= column.width, lengths, column.too_long)
+    return lengths
 
 
 def _decode(column: Column, values: pa.Array, counts: Array) -> tuple[Array, Array]:
-    lengths, rest = np.divmod(counts, column.values_per_entry)
-    if column.many:
-        _require(rest == 0, counts, column.wrong_count())
-    else:
-        absent = (counts == 0) & (column.fill is not None)
-        _require((counts == column.values_per_entry) | absent, counts, column.wrong_count())
-    if column.varies and column.width:
-        _require(lengths <= column.width, lengths, column.too_long())
-
-    entries = _raw_entries(column, values) if column.raw else _plain_entries(column, values)
+    lengths = checked_lengths(column, counts)
+    entries = raw_entries(column, values) if column.raw else _plain_entries(column, values)
     if column.raw and column.width and lengths.max() > column.width:
         entries, lengths = entries[_sampled(lengths, column.width)], np.minimum(lengths, column.width)
     if column.fill is None:
         return np.array(entries), lengths  # a copy, since Arrow's memory is read-only
+    return _padded(column, entries, lengths), lengths
 
+
+def _padded(column: Column, entries: Array, lengths: Array) -> Array:
     width = (column.width or lengths.max()) if column.many else 1
     padded = np.empty((len(lengths), width, *column.shape), entries.dtype)
     present = np.arange(width) < lengths[:, None]
     padded[present], padded[~present] = entries, np.array(column.fill, entries.dtype)
-    return (padded if column.many else padded[:, 0]), lengths
+    return padded if column.many else padded[:, 0]
 
 
 def _plain_entries(column: Column, values: pa.Array) -> Array:
     if column.stored == "bytes":
-        flat = np.fromiter(values.to_pylist(), object, len(values))
+        flat = (as_text(column.name, values) if column.text else values).to_numpy(zero_copy_only=False)
     else:
         flat = values.to_numpy()
         if column.limits:
-            _require((flat >= column.limits[0]) & (flat <= column.limits[1]), flat, column.out_of_range())
+            _require((flat >= column.limits[0]) & (flat <= column.limits[1]), flat, column.out_of_range)
         flat = flat.astype(column.dtype, copy=False)
     return flat.reshape(-1, *column.shape)
 
 
-def _raw_entries(column: Column, values: pa.Array) -> Array:
+def raw_entries(column: Column, values: pa.Array) -> Array:
     data, bounds = strings.flat(values)
     sizes = np.diff(bounds)
-    _require(sizes == column.entry_bytes, sizes, column.wrong_bytes())
+    _require(sizes == column.entry_bytes, sizes, column.wrong_bytes)
     return data[bounds[0] : bounds[-1]].view(column.dtype).reshape(len(values), *column.shape)
 
 

@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from beam_pipeline.loading import tf_dataset
 from beam_pipeline.loading.columns import PadTo, Specs
-from beam_pipeline.loading.plan import Location, Schedule, plan_files
+from beam_pipeline.loading.plan import Location, plan_files
+from beam_pipeline.loading.schedule import Schedule
 
 
 def read(

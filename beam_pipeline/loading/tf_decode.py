@@ -9,21 +9,27 @@ from beam_pipeline.loading.columns import CLOZE_MASKS, CLOZE_TOKENS, Column
 
 Tensor: TypeAlias = Any
 Decoded: TypeAlias = dict[str, tuple[Tensor, Tensor]]  # by name: the padded array, and each record's entries
+Swaps: TypeAlias = Sequence[tuple[str, str]]
 
 _TYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
 _SIGNED = {"uint32": "int32", "uint64": "int64"}  # decode_raw lacks these
 
 
 def lengths(columns: Sequence[Column], records: Tensor) -> list[Tensor]:
-    return [counts // column.values_per_entry for column, _, counts in _parse(columns, records)]
+    parsed = _parse(columns, records)
+    return [parsed[column.name].row_lengths() // column.values_per_entry for column in columns]
 
 
-def decode(columns: Sequence[Column], records: Tensor) -> Decoded:
-    return {column.name: _decode(column, values, counts) for column, values, counts in _parse(columns, records)}
+def decode(columns: Sequence[Column], records: Tensor, swaps: Swaps = (), seed: Tensor = None) -> Decoded:
+    """`swaps` are the features to exchange in half of the records, which `seed` chooses."""
+    parsed = _parse(columns, records)
+    if swaps:
+        parsed |= _swapped(parsed, swaps, tf.random.stateless_uniform(tf.shape(records), seed, 0, 2, tf.int32))
+    return {each.name: _decode(each, parsed[each.name].values, parsed[each.name].row_lengths()) for each in columns}
 
 
-def batch(columns: Sequence[Column], records: Tensor, cloze: bool) -> dict[str, Tensor]:
-    decoded, rows, named = decode(columns, records), records.shape[0], {}
+def batch(columns: Sequence[Column], decoded: Decoded, rows: int | None, cloze: bool) -> dict[str, Tensor]:
+    named = {}
     for column in columns:
         array, length = decoded[column.name]
         named[column.name] = tf.ensure_shape(array, [rows, *([column.width] if column.many else []), *column.shape])
@@ -43,8 +49,8 @@ def single(columns: Sequence[Column], row: Decoded) -> dict[str, Tensor]:
     return named
 
 
-def _parse(columns: Sequence[Column], records: Tensor) -> Iterator[tuple[Column, Tensor, Tensor]]:
-    """Each column's values, end to end, and how many of them each record has.
+def _parse(columns: Sequence[Column], records: Tensor) -> dict[str, Tensor]:
+    """Each column's values, with a row for each record.
 
     All are parsed as ragged, since TensorFlow's own error for a wrong size often gives neither size.
     """
@@ -55,8 +61,16 @@ def _parse(columns: Sequence[Column], records: Tensor) -> Iterator[tuple[Column,
         parsed |= {name: each.merge_dims(1, 2) for name, each in steps.items()}
     else:
         parsed = tf.io.parse_example(records, context)
-    for column in columns:
-        yield column, parsed[column.name].values, parsed[column.name].row_lengths()
+    return parsed
+
+
+def _swapped(parsed: dict[str, Tensor], swaps: Swaps, chosen: Tensor) -> dict[str, Tensor]:
+    size, result = tf.size(chosen), {}
+    for first, second in swaps:
+        both = tf.concat([parsed[first], parsed[second]], 0)
+        result[first] = tf.gather(both, tf.range(size) + chosen * size)
+        result[second] = tf.gather(both, tf.range(size) + (1 - chosen) * size)
+    return result
 
 
 def _require(good: Tensor, found: Tensor, message: tuple[str, str]) -> Any:

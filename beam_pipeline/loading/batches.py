@@ -16,6 +16,7 @@ from beam_pipeline.loading.plan import Location, Plan, plan_split
 from beam_pipeline.loading.schedule import Schedule
 from beam_pipeline.loading.text import Text
 
+_DECODED_RECORDS, _DECODED_BYTES = 1024, 1 << 19  # small batches are decoded several at a time, which is quicker
 _WORKER_SHARD = (
     "Pass shard=(rank * worker.num_workers + worker.id, ranks * worker.num_workers), where worker is "
     "torch.utils.data.get_worker_info(), and a single process is rank 0 of 1. Or use pf.Records."
@@ -73,25 +74,28 @@ def batches(
 
 
 def _iterate(plan: Plan) -> Iterator[dict[str, Any]]:
-    schedule, decoder = plan.schedule, Decoder(plan.columns)
+    schedule, decoder = plan.schedule, Decoder(plan.columns, plan.mostly_bytes)
     _check_pytorch_worker(schedule)  # not at the call, since a worker may inherit an iterator from its parent
     singly = schedule.batch_size is None
     length = plan.records if singly else plan.groups
     first, skipped = divmod(int(schedule.start), length) if length else (0, int(schedule.start))
+    skipped, singles_skipped = divmod(skipped, plan.group if singly else 1)
+    together = max(1, min(_DECODED_RECORDS, _DECODED_BYTES // max(plan.record_bytes, 1)) // plan.group)
     for number in itertools.count(first) if schedule.epochs is None else range(first, schedule.epochs):
-        for position, group in enumerate(numpy_order.epoch(plan, number, skipped // (plan.group if singly else 1))):
-            if skipped >= (size := len(group) if singly else 1):
-                skipped -= size
-                continue
-            parsed = decoder.parse(group)
+        groups = enumerate(numpy_order.epoch(plan, number, skipped))
+        skipped -= sum(1 for _ in itertools.islice(groups, skipped))
+        while some := dict(itertools.islice(groups, together)):
+            decoded = decoder.decode(list(itertools.chain.from_iterable(some.values())))
             if plan.swaps:
-                rng = np.random.default_rng([schedule.seed, schedule.shard_index, number, position])
-                parsed = sides.swapped(parsed, plan.swaps, rng.random(len(group)) < 0.5)
+                # A generator for each group, so that a run that resumes makes the same choices.
+                seed = [schedule.seed, schedule.shard_index, number]
+                draws = [np.random.default_rng([*seed, at]).random(len(group)) for at, group in some.items()]
+                decoded = sides.swapped(decoded, plan.swaps, np.concatenate(draws) < 0.5)
             if singly:
-                yield from decoder.singles_of(parsed)[skipped:]
-                skipped = 0
+                yield from decoder.singles(decoded)[singles_skipped:]
+                singles_skipped = 0
             else:
-                yield decoder.batch_of(parsed, plan.cloze)
+                yield from decoder.batches(decoded, list(map(len, some.values())), plan.cloze)
 
 
 def _check_pytorch_worker(schedule: Schedule) -> None:

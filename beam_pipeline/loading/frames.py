@@ -42,9 +42,12 @@ def bounds(file: storage.File, total: int, count: int) -> Array:
 def read(source: io.RawIOBase, path: str, start: int, stop: int) -> bytes:
     """The record whose frame lies between two of a file's `bounds`, with its checksum checked."""
     source.seek(start + HEADER)
-    data = source.read(stop - start - HEADER) or b""
-    record = data[:-FOOTER]
+    if stop - start > _LARGE_RECORD and storage.is_local(path):  # a second read costs less than a copy
+        record, footer = source.read(stop - start - OVERHEAD) or b"", source.read(FOOTER)
+    else:
+        data = source.read(stop - start - HEADER) or b""
+        record, footer = data[:-FOOTER], data[-FOOTER:]
     crc = google_crc32c.value(record)
-    if (((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(FOOTER, "little") != data[-FOOTER:]:
+    if (((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(FOOTER, "little") != footer:
         raise DataError(f"{path}: wrong CRC in the record at byte {start:,}. The file is damaged: copy it again.")
     return record

@@ -88,12 +88,14 @@ def _distinct_groups(plan: Plan, number: int) -> Iterator[list[bytes]]:
 
 def _keyed(plan: Plan, records: Iterator[bytes]) -> Iterator[tuple[bytes, Sequence[Hashable]]]:
     """Each record with its (side, id) pairs. Sides that may be exchanged count as one."""
-    parse = Parser(plan.ids)
+    parse = Parser(plan.ids, plan.mostly_bytes)
     while some := list(itertools.islice(records, max(plan.group, min(1024, plan.buffer_records // 16)))):
         keys: list[list[Hashable]] = [[] for _ in some]
-        for position, (values, counts) in enumerate(parse(some).values()):
+        for position, ids in enumerate(parse(some).values()):
             side = 0 if position == 1 and plan.schedule.swap_sides else position
-            for row, value in zip(np.repeat(np.arange(len(some)), counts).tolist(), values.to_pylist(), strict=True):
+            for row, value in zip(
+                np.repeat(np.arange(len(some)), ids.counts).tolist(), ids.arrow().to_pylist(), strict=True
+            ):
                 keys[row].append((side, value))
         yield from zip(some, keys, strict=True)
 

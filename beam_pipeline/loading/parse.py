@@ -1,36 +1,50 @@
-"""Serialized records to Arrow arrays: through tfx-bsl, or through protobuf where tfx-bsl has no build."""
+"""Serialized records to the values of each feature.
+
+tfx-bsl is quickest for most records. protobuf is quicker for a few large values, which it copies less often, and it
+stands in where tfx-bsl has no build.
+"""
 
 import importlib.util
-import itertools
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from google.protobuf.message import DecodeError
 
+from beam_pipeline.dataset.manifest import Manifest
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats import protos
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.loading.columns import Column
 
 _SEQUENCES = "##SEQUENCE##"
-_ARROW_TYPES = {"bytes": pa.large_binary(), "float": pa.float32(), "int64": pa.int64()}
+_NUMBERS = {"float": pa.float32(), "int64": pa.int64()}
 
 
 class Lists(NamedTuple):
     """One feature of some records."""
 
-    values: pa.Array  # those of all the records, end to end
+    values: pa.Array | list[bytes]  # those of all the records, end to end; only bytes may be a plain list
     counts: Array  # how many of them each record has
+
+    def arrow(self) -> pa.Array:
+        return pa.array(self.values, pa.large_binary()) if isinstance(self.values, list) else self.values
 
 
 Parsed: TypeAlias = dict[str, Lists]
 
 
+def is_mostly_bytes(manifest: Manifest) -> bool:
+    """Whether the mean record has over a kilobyte for each feature, and over 256 bytes for each value it can hold."""
+    size = sum(file.bytes for file in manifest.files) / max(sum(file.records for file in manifest.files), 1)
+    return size > sum(1024 + 256 * feature.max_length for feature in manifest.features.values())
+
+
 class Parser:
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._parse = _TfxBsl(columns) if importlib.util.find_spec("tfx_bsl") else _Protobuf(columns)
+    def __init__(self, columns: Sequence[Column], mostly_bytes: bool = False) -> None:
+        quicker = not mostly_bytes and importlib.util.find_spec("tfx_bsl")
+        self._parse = _TfxBsl(columns) if quicker else _Protobuf(columns)
 
     def __call__(self, records: list[bytes]) -> Parsed:
         try:
@@ -72,30 +86,28 @@ class _TfxBsl:
 
 
 class _Protobuf:
-    """Slower for small records, since it visits each feature of each record in Python."""
-
     def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
+        self._wanted = [(column, f"{column.stored}_list") for column in columns]
 
     def __call__(self, records: list[bytes]) -> Parsed:
-        # An Example parses as a SequenceExample whose context holds its features.
-        examples = [protos.SequenceExample.FromString(record) for record in records]
-        contexts, parsed = [example.context.feature for example in examples], {}
-        for column in self._columns:
-            if column.sequence:
-                steps = (example.feature_lists.feature_list[column.name].feature for example in examples)
-                lists = [[value for step in each for value in _values(column, step)] for each in steps]
-            else:
-                lists = [_values(column, context[column.name]) for context in contexts]
-            values = pa.array(list(itertools.chain.from_iterable(lists)), _ARROW_TYPES[column.stored])
-            parsed[column.name] = Lists(values, np.fromiter(map(len, lists), np.int64, len(lists)))
-        return parsed
-
-
-def _values(column: Column, feature: protos.Feature) -> list[bytes | float | int]:
-    kind = feature.WhichOneof("kind")
-    if kind is None:
-        return []
-    if kind != f"{column.stored}_list":
-        raise DecodeError(f"feature {column.name} has a {kind}, not a {column.stored}_list")
-    return getattr(feature, kind).value[:]
+        found: list[tuple[list[Any], list[int]]] = [([], []) for _ in self._wanted]
+        for record in records:
+            example = protos.SequenceExample.FromString(record)  # an Example parses as one with only a context
+            context = example.context.feature
+            for (column, kind), (values, counts) in zip(self._wanted, found, strict=True):
+                name, before = column.name, len(values)
+                for feature in (
+                    example.feature_lists.feature_list[name].feature if column.sequence else (context[name],)
+                ):
+                    if own := getattr(feature, kind).value[:]:
+                        values += own
+                    elif (other := feature.WhichOneof("kind")) not in (None, kind):
+                        raise DecodeError(f"feature {name} has a {other}, not a {kind}")
+                counts.append(len(values) - before)
+        return {
+            column.name: Lists(
+                values if column.stored == "bytes" else pa.array(values, _NUMBERS[column.stored]),
+                np.array(counts, np.int64),
+            )
+            for (column, _), (values, counts) in zip(self._wanted, found, strict=True)
+        }

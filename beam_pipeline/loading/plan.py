@@ -14,7 +14,7 @@ from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.formats import tfrecord
 from beam_pipeline.formats.compression import detect
 from beam_pipeline.formats.protos import SequenceExample
-from beam_pipeline.loading import columns, sides, sources
+from beam_pipeline.loading import columns, parse, sides, sources
 from beam_pipeline.loading.columns import Column, PadTo, Specs
 from beam_pipeline.loading.schedule import Schedule
 from beam_pipeline.loading.sources import Source
@@ -25,6 +25,7 @@ RECORD_OVERHEAD = 1 << 10  # charged for each buffered record, so that tiny ones
 MAX_LANES = 64  # files open at once, well below the usual limit of descriptors
 MAX_PARTS = 200  # and the most, where there are more parts than that; macOS allows 256 descriptors
 _POOL_BATCHES = 100
+_LOCAL_BLOCK = 1 << 20
 
 Location = str | os.PathLike[str]
 
@@ -40,6 +41,7 @@ class Plan:
     ids: Sequence[Column] = ()  # each side's id, for `distinct`
     swaps: Sequence[tuple[str, str]] = ()  # the features that `swap_sides` exchanges
     root: str | None = None  # the folder of the manifest
+    mostly_bytes: bool = False  # see `parse.is_mostly_bytes`
 
     def __post_init__(self) -> None:
         if self.schedule.bucket_by_length and not any(column.varies for column in self.columns):
@@ -84,7 +86,9 @@ class Plan:
     def block_bytes(self) -> int:
         """How much to read from a file at a time."""
         lanes = len(self.lanes) if self.schedule.shuffle else 1
-        return min(tfrecord.BLOCK, MAX_LANES * 2**19 // max(lanes, 1))
+        # From a disk, a block that stays in the processor's cache is quickest. A store charges for each request.
+        most = _LOCAL_BLOCK if all(storage.is_local(each.file.path) for each in self.sources[:1]) else tfrecord.BLOCK
+        return min(most, MAX_LANES * 2**19 // max(lanes, 1))
 
     @property
     def buffer_records(self) -> int:
@@ -126,7 +130,8 @@ def plan_split(
     chosen = with_text(columns.of_manifest(manifest, split, features, only, pad_to), text, dataset)
     ids = sides.id_columns(manifest) if schedule.distinct else ()
     swaps = sides.swaps(manifest, chosen) if schedule.swap_sides else ()
-    return Plan(files, chosen, schedule, record_bytes, records, manifest.recipe == "cloze", ids, swaps, dataset.root)
+    cloze, mostly_bytes = manifest.recipe == "cloze", parse.is_mostly_bytes(manifest)
+    return Plan(files, chosen, schedule, record_bytes, records, cloze, ids, swaps, dataset.root, mostly_bytes)
 
 
 def _check_size(schedule: Schedule, records: int, where: str) -> None:

@@ -12,7 +12,7 @@ from beam_pipeline.dataset.reader import open_dataset
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import Array
-from beam_pipeline.loading import columns, frames, numpy_decode
+from beam_pipeline.loading import columns, frames, numpy_decode, parse
 from beam_pipeline.loading.columns import PadTo, Specs
 from beam_pipeline.loading.plan import Location
 from beam_pipeline.loading.text import Text, with_text
@@ -53,7 +53,7 @@ class Records:
                 "it in order with pf.batches, which takes a shard, or build it again without --compression."
             )
         self._columns = with_text(columns.of_manifest(manifest, split, features, only, pad_to), text, dataset)
-        self._cloze = manifest.recipe == "cloze"
+        self._cloze, self._mostly_bytes = manifest.recipe == "cloze", parse.is_mostly_bytes(manifest)
         self._files = [dataset.locate(entry) for entry in entries]
         self._firsts = strings.bounds_of(np.array([entry.records for entry in entries], np.int64))
         self._bounds = np.empty(len(self) + len(entries), np.int64)  # a file of n records has n + 1 bounds
@@ -70,7 +70,7 @@ class Records:
     def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[dict[str, Any]]:
         """Several records at once, which is many times quicker. A `DataLoader` calls this for each batch."""
         positions = [self._position(index) for index in indices]
-        return self._decoder.singles_of(self._decoder.parse(self._read(np.array(positions)))) if positions else []
+        return self._decoder.singles(self._decoder.decode(self._read(np.array(positions)))) if positions else []
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for start in range(0, len(self), _DECODED_TOGETHER):
@@ -87,7 +87,7 @@ class Records:
 
     @functools.cached_property
     def _decoder(self) -> numpy_decode.Decoder:
-        return numpy_decode.Decoder(self._columns)
+        return numpy_decode.Decoder(self._columns, self._mostly_bytes)
 
     def _position(self, index: SupportsIndex) -> int:
         position, count = operator.index(index), len(self)

@@ -4,14 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from beam_pipeline.dataset.manifest import Manifest
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.loading.columns import Column
-from beam_pipeline.loading.parse import Lists, Parsed
+from beam_pipeline.loading.numpy_decode import Decoded, Entries
 
 
 def _require_sides(manifest: Manifest, option: str) -> None:
@@ -45,14 +44,15 @@ def swaps(manifest: Manifest, columns: Sequence[Column]) -> list[tuple[str, str]
     return pairs
 
 
-def swapped(parsed: Parsed, pairs: Sequence[tuple[str, str]], chosen: Array) -> Parsed:
-    """`parsed`, with the features of each pair exchanged in the records where `chosen` is true."""
-    rows, result = np.arange(len(chosen)), dict(parsed)
+def swapped(decoded: Decoded, pairs: Sequence[tuple[str, str]], chosen: Array) -> Decoded:
+    """`decoded`, with the features of each pair exchanged in the records where `chosen` is true."""
+    rows, result = np.arange(len(chosen)), dict(decoded)
     for first, second in pairs:
-        counts = np.concatenate([parsed[first].counts, parsed[second].counts])
-        values = pa.concat_arrays([parsed[first].values, parsed[second].values])
-        both = pa.LargeListArray.from_arrays(strings.bounds_of(counts), values)
+        entries, lengths = (np.concatenate(each) for each in zip(decoded[first], decoded[second], strict=True))
+        starts = strings.bounds_of(lengths)
         for name, from_second in ((first, chosen), (second, ~chosen)):
             taken = rows + from_second * len(rows)
-            result[name] = Lists(both.take(taken).values, counts[taken])
+            bounds = strings.bounds_of(lengths[taken])
+            places = np.arange(bounds[-1]) + np.repeat(starts[taken] - bounds[:-1], lengths[taken])
+            result[name] = Entries(entries[places], lengths[taken])
     return result

@@ -36,7 +36,12 @@ class Source:
         for block in tfrecord.read_blocks(self.file, self.compression, start=offset, block=size):
             before, found = found, found + len(block)
             if found > first:
-                yield block.records()[max(first - before, 0) : None if stop is None else max(stop - before, 0)]
+                wanted = slice(max(first - before, 0), None if stop is None else max(stop - before, 0))
+                view, spans = (
+                    block.data.data,
+                    zip(block.starts[wanted].tolist(), block.stops[wanted].tolist(), strict=True),
+                )
+                yield [view[start:end].tobytes() for start, end in spans]  # one copy, where Block.records makes two
             if stop is not None and stop != self.total and found >= stop:
                 return  # the shard that has the file's last record checks its count
         if self.total not in (None, found):

@@ -88,11 +88,11 @@ def _type_of(column: Column) -> pa.DataType:
 
 
 def _array(column: Column, lists: Lists) -> pa.Array:
-    lengths, values = numpy_decode.checked_lengths(column, lists.counts), lists.values
+    lengths, values = numpy_decode.checked_lengths(column, lists.counts), lists.arrow()
     if column.text:
         values = as_text(column.name, values)
     elif column.raw and not _is_opaque(column):
-        values = pa.array(numpy_decode.raw_entries(column, values).reshape(-1))
+        values = pa.array(numpy_decode.raw_entries(column, lists).reshape(-1))
     values = values.cast(_value_type(column))
     for size in () if _is_opaque(column) else reversed(column.shape):
         values = pa.FixedSizeListArray.from_arrays(values, size)

@@ -51,7 +51,7 @@ def _seen_as_text(columns: Sequence[Column], dataset: Dataset) -> list[str]:
     entries = dataset.manifest.files
     sampled = sources.of_entries(dataset, entries[:: len(entries) // _SAMPLED_FILES + 1])
     parsed = Parser(columns)([record for source in sampled for record in source.head(_SAMPLED_BYTES)])
-    return [name for name, lists in parsed.items() if _is_utf8(lists.values)]
+    return [name for name, lists in parsed.items() if _is_utf8(lists.arrow())]
 
 
 def _is_utf8(values: pa.Array) -> bool:

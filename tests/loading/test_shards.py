@@ -121,7 +121,7 @@ def test_skipped_batches_are_not_decoded_and_skipped_epochs_are_not_read(pairs, 
     epoch = numpy_order.epoch
     monkeypatch.setattr(numpy_order, "epoch", lambda *arguments: read.append(arguments[1]) or epoch(*arguments))
     next(pf.batches(pairs, batch_size=8, epochs=None, start=8 * 10**9 + 3))
-    assert (len(decoded), read) == (8, [10**9])
+    assert (len(decoded), read) == (61 - 3 * 8, [10**9])
 
 
 def test_a_pytorch_worker_needs_a_shard_that_counts_the_workers(pairs, monkeypatch):

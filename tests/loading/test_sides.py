@@ -54,9 +54,9 @@ def test_distinct_repeats_no_id_on_any_side_and_loses_no_record(dataset, loader,
     assert fewest <= len(found) <= fewest + 2
 
 
-def test_distinct_shards_can_have_equal_numbers_of_batches(dataset, loader):
+def test_distinct_shards_can_have_equal_numbers_of_batches(dataset):
     def shards(**options):
-        return [list(loader(dataset, batch_size=6, distinct=True, shard=(at, 3), **options)) for at in range(3)]
+        return [list(pf.batches(dataset, batch_size=6, distinct=True, shard=(at, 3), **options)) for at in range(3)]
 
     assert len(set(map(len, shards()))) > 1
     equal, dropped = shards(equal_batches=True), shards(drop_remainder=True)

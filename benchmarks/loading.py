@@ -1,17 +1,32 @@
-"""Reading a `video` dataset for training. `python -m benchmarks.loading load|by-hand DIR` prints records a second."""
+"""Reading a dataset for training, in records a second.
 
+`python -m benchmarks.loading` compares `batches` and `Records` with Hugging Face `datasets` on the exported Parquet. It
+needs the environment that `scripts/setup_venv.sh frameworks` makes. `python -m benchmarks.loading load|by-hand DIR`
+times one TensorFlow reader on a `video` dataset, for the `loading` suite of `python -m benchmarks`.
+"""
+
+import argparse
+import functools
+import os
+import statistics
+import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
+import numpy as np
 
 import beam_pipeline as pf
+from beam_pipeline.cli.terminal import table
+from benchmarks import workloads
 from benchmarks.workloads import FRAME_VALUES
 
 STEPS, BATCH = 32, 32
 FRAMES = ("frame_feature_1", "frame_feature_2")
+Reader = Callable[[], Iterable[dict[str, Any]]]
 
 
 def load(folder: Path) -> Any:
@@ -20,6 +35,8 @@ def load(folder: Path) -> Any:
 
 
 def by_hand(folder: Path) -> Any:
+    import tensorflow as tf
+
     spec: dict[str, Any] = {"sim": tf.io.FixedLenFeature((), tf.float32)}
     for side in "12":
         spec |= {f"{name}_{side}": tf.io.FixedLenFeature((), tf.string) for name in ("id", "title", "asr_text")}
@@ -40,7 +57,87 @@ def by_hand(folder: Path) -> Any:
     return records.map(parse, num_parallel_calls=tf.data.AUTOTUNE).padded_batch(BATCH).prefetch(tf.data.AUTOTUNE)
 
 
+def _by_position(folder: Path) -> Iterator[dict[str, Any]]:
+    """The calls that a shuffling `DataLoader` makes."""
+    records = pf.Records(folder, 0, "val", text=True)
+    order = np.random.default_rng(0).permutation(len(records)).tolist()
+    return (records.collate(records.__getitems__(order[at : at + BATCH])) for at in range(0, len(order), BATCH))
+
+
+def _readers(folder: Path, parquet: Path, cache: Path) -> dict[str, Reader]:
+    """`datasets` gives plain lists, which is its quickest way to Python values. Ours pad and check checksums too."""
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    import datasets
+
+    datasets.disable_progress_bars()
+    files = sorted(map(str, parquet.glob("validation-*.parquet")))
+    cached = datasets.Dataset.from_parquet(files, cache_dir=str(cache))  # this copies the data into Arrow files
+
+    def first_epoch() -> Iterator[dict[str, Any]]:
+        with tempfile.TemporaryDirectory(dir=cache) as empty:
+            yield from datasets.Dataset.from_parquet(files, cache_dir=empty).shuffle(seed=0).iter(BATCH)
+
+    batches = functools.partial(pf.batches, folder, 0, "val", batch_size=BATCH, text=True)
+    return {
+        "batches, shuffled": lambda: batches(shuffle=True),
+        "Records, shuffled": lambda: _by_position(folder),
+        "datasets, shuffled, first epoch": first_epoch,
+        "datasets, shuffled, from its cache": lambda: cached.shuffle(seed=0, keep_in_memory=True).iter(BATCH),
+        "datasets, streamed and shuffled": lambda: datasets.IterableDataset.from_parquet(files).shuffle(0).iter(BATCH),
+        "batches, in order": batches,
+        "datasets, in order, from its cache": lambda: cached.iter(BATCH),
+    }
+
+
+def _timed(reader: Reader) -> tuple[int, float, float]:
+    """An epoch's records, its seconds, and its seconds of CPU."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    count = sum(len(batch["sim"]) for batch in reader())
+    return count, time.perf_counter() - wall, time.process_time() - cpu
+
+
+def compare(name: str, folder: Path, share: float, runs: int) -> None:
+    """The validation split of fold 0, from the page cache, in one process."""
+    print(f"{name}:", flush=True)
+    {"video": workloads.video, "text": workloads.text}[name](folder, share)
+    dataset, parquet = folder / "dataset", folder / "parquet"
+    expected = pf.build("pairs", items=folder / "items.tfrecord", labels=folder / "label.tsv", output=dataset)
+    (folder / "items.tfrecord").unlink()
+    command = [sys.executable, "-m", "beam_pipeline", "export", str(dataset), "--output", str(parquet)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    for path in parquet.glob("train-*.parquet"):
+        path.unlink()
+    readers, count = _readers(dataset, parquet, folder / "cache"), expected["folds"][0]["val"]
+    next(pf.batches(dataset))  # so that no reader pays for the imports
+    rounds = [[_timed(reader) for reader in readers.values()] for _ in range(runs)]
+    rows, ours = [[f"  {count:,} records", "records/s", "records/CPU s", "ratio in CPU"]], None
+    for reader_name, readings in zip(readers, zip(*rounds, strict=True), strict=True):
+        counts, walls, cpus = zip(*readings, strict=True)
+        if set(counts) != {count}:
+            raise RuntimeError(f"{reader_name} gave {counts} records, not {count}")
+        wall, cpu = statistics.median(walls), statistics.median(cpus)
+        ours = ours or cpu
+        rows.append([f"  {reader_name}", f"{count / wall:,.0f}", f"{count / cpu:,.0f}", f"{ours / cpu:.2f}"])
+    print(table(rows) + "\n", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("reader", nargs="?", choices=("load", "by-hand"))
+    parser.add_argument("dataset", nargs="?", type=Path)
+    parser.add_argument("--share", type=float, default=1.0, help="of the full workloads (default: 1)")
+    parser.add_argument("--runs", type=int, default=1, help="the median of so many is shown (default: 1)")
+    parser.add_argument("--folder", type=Path, help="for 15 GB of scratch files (default: the system's)")
+    flags = parser.parse_args()
+    if flags.reader:
+        batches = {"load": load, "by-hand": by_hand}[flags.reader](flags.dataset)
+        count, seconds, _ = _timed(lambda: batches)
+        print(count / seconds)
+        return
+    for name in ("video", "text"):
+        with tempfile.TemporaryDirectory(dir=flags.folder) as folder:
+            compare(name, Path(folder), flags.share, flags.runs)
+
+
 if __name__ == "__main__":
-    dataset = {"load": load, "by-hand": by_hand}[sys.argv[1]](Path(sys.argv[2]))
-    start = time.perf_counter()
-    print(sum(len(batch["sim"]) for batch in dataset) / (time.perf_counter() - start))
+    main()

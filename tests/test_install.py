@@ -1,6 +1,8 @@
-"""The ways in: run_local.sh, a wheel, and a git URL."""
+"""The ways in: run_local.sh and its lock file, a wheel, a git URL, and Linux on ARM."""
 
 import os
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -8,6 +10,9 @@ import sysconfig
 import venv
 
 import pytest
+import setuptools
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import beam_pipeline
 from tests.support.loopback import package_index_allowed
@@ -78,3 +83,54 @@ def test_an_unsupported_python_gets_a_message(tmp_path):
     assert done.returncode == 2
     assert "needs Python 3.11, 3.12 or 3.13" in done.stderr and "Python 3.9.18" in done.stderr
     assert not (tmp_path / ".venv").exists()
+
+
+@pytest.fixture
+def declared(monkeypatch):
+    """The requirements of setup.py by extra, and under "" those that are always needed."""
+    found = {}
+    monkeypatch.setattr(setuptools, "setup", found.update)
+    runpy.run_path(str(ROOT / "setup.py"))
+    lists = {"": found["install_requires"], **found["extras_require"]}
+    return {extra: [Requirement(each) for each in wanted] for extra, wanted in lists.items()}
+
+
+def pins(lock):
+    return [Requirement(line) for line in (ROOT / lock).read_text().splitlines() if not line.startswith("#")]
+
+
+@pytest.mark.parametrize("lock", ["requirements.lock", "tests/frameworks/requirements.lock"])
+def test_the_lock_covers_setup_py_and_names_no_host(declared, lock):
+    assert not re.search(r"://|^-| @ ", (ROOT / lock).read_text(), re.MULTILINE)
+    versions = {}
+    for pin in pins(lock):
+        [exact] = pin.specifier
+        assert exact.operator == "=="
+        versions.setdefault(canonicalize_name(pin.name), []).append(exact.version)
+    extras = ["", "frameworks"] if "frameworks" in lock else declared.keys() - {"frameworks"}
+    for wanted in (each for extra in extras for each in declared[extra]):
+        locked = versions.get(canonicalize_name(wanted.name))
+        assert locked and all(each in wanted.specifier for each in locked), f"{wanted}: run scripts/lock.sh"
+
+
+def test_linux_on_arm_builds_and_loads_without_tfx_bsl_and_report_says_what_it_lacks(declared, tmp_path):
+    """It hides every library that the lock leaves out there. Nothing runs on ARM itself."""
+
+    def absent(requirements, machine):
+        platform = {"sys_platform": "linux", "platform_machine": machine, "extra": ""}
+        return {each.name for each in requirements if each.marker and not each.marker.evaluate(platform)}
+
+    assert absent(declared[""], "aarch64") - absent(declared[""], "x86_64") == {"tfx-bsl"}
+    lock = pins("requirements.lock")
+    hidden = [name.replace("-", "_") for name in absent(lock, "aarch64") - absent(lock, "x86_64")]
+    code = f"""import sys
+sys.modules.update(dict.fromkeys({hidden!r}))
+sys.stderr = sys.stdout
+import beam_pipeline as pf
+from beam_pipeline.cli.main import main
+assert main(["pairs", *sys.argv[1:], "--output", "out"]) == main(["inspect", "out"]) == 0
+print("loaded", sum(len(batch["title_1"]) for batch in pf.batches("out", 0, "all", batch_size=99, text=True)))
+assert main(["report", "out"]) == 2"""
+    said = run(sys.executable, "-c", code, *SAMPLE, cwd=tmp_path)
+    assert "tfx_bsl" in hidden and "loaded 1500" in said
+    assert re.search("error: .*tfx-bsl.*ARM", said)

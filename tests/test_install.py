@@ -124,12 +124,14 @@ def test_linux_on_arm_builds_and_loads_without_tfx_bsl_and_report_says_what_it_l
     lock = pins("requirements.lock")
     hidden = [name.replace("-", "_") for name in absent(lock, "aarch64") - absent(lock, "x86_64")]
     code = f"""import sys
-sys.modules.update(dict.fromkeys({hidden!r}))
-sys.stderr = sys.stdout
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name in {hidden!r} else find(name, *more)
 import beam_pipeline as pf
 from beam_pipeline.cli.main import main
 assert main(["pairs", *sys.argv[1:], "--output", "out"]) == main(["inspect", "out"]) == 0
 print("loaded", sum(len(batch["title_1"]) for batch in pf.batches("out", 0, "all", batch_size=99, text=True)))
+sys.stderr = sys.stdout
 assert main(["report", "out"]) == 2"""
     said = run(sys.executable, "-c", code, *SAMPLE, cwd=tmp_path)
     assert "tfx_bsl" in hidden and "loaded 1500" in said

@@ -8,6 +8,8 @@ class PairfoldError(ValueError):
 class DataError(PairfoldError):
     """Bad data or a failed run: exit status 1."""
 
+    from_store = False  # whether an object store failed or refused, so that the same request may work later
+
 
 class JobLost(DataError):
     """A run that ended while its job may still be running. Its folder is left alone, since the job writes there."""

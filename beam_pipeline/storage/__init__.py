@@ -14,7 +14,10 @@ from beam_pipeline.storage.files import (
     open_file,
     read_bytes,
     remove,
+    remove_objects,
     stat,
+    stat_all,
+    swap,
     write_bytes,
 )
 from beam_pipeline.storage.patterns import match
@@ -30,6 +33,9 @@ __all__ = [
     "open_file",
     "read_bytes",
     "remove",
+    "remove_objects",
     "stat",
+    "stat_all",
+    "swap",
     "write_bytes",
 ]

@@ -1,8 +1,10 @@
 """What every object store must be able to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Protocol
+
+CHUNK = 16 << 20  # a large file is uploaded in parts of this size
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,13 @@ class File:
     stamp: str = ""
     partitions: tuple[tuple[str, str | None], ...] = field(default=(), compare=False)
 
+    def on_change(self) -> None:
+        """Called when a reader finds the file gone, or with another stamp. A subclass may know why, and raise."""
+
+
+class Changed(Exception):
+    """An object is gone, or is no longer the one that a request expected."""
+
 
 class Backend(Protocol):
     """Paths are whole URLs. `errors` are the client's own, which the caller turns into ours."""
@@ -30,11 +39,16 @@ class Backend(Protocol):
 
     def list(self, prefix: str) -> Iterator[File]: ...
 
-    def read(self, path: str, start: int, stop: int) -> bytes: ...
+    def read(self, file: File, start: int, stop: int) -> bytes:
+        """Raises Changed rather than read another version of the file."""
 
-    def upload(self, source: IO[bytes], path: str) -> None: ...
+    def upload(self, source: IO[bytes], size: int, path: str) -> None: ...
 
-    def remove(self, path: str) -> None: ...
+    def swap(self, path: str, data: bytes, old: File | None) -> None:
+        """Puts `data` if `old` is still what is at `path`, and raises Changed otherwise."""
+
+    def remove(self, paths: Sequence[str]) -> None:
+        """The paths are in one bucket, and need not exist."""
 
 
 NO_BUCKET = "its bucket does not exist. Check the name, or create the bucket."

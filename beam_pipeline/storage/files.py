@@ -8,12 +8,14 @@ import re
 import stat as modes
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.storage.backend import Backend, File, bucket_and_key
+from beam_pipeline.storage.backend import Backend, Changed, File, bucket_and_key
 
+_REQUESTS_AT_ONCE = 8  # both clients keep ten connections open
 _BUCKET = re.compile(r"[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?")
 
 
@@ -66,7 +68,9 @@ def _store(path: str) -> Iterator[Backend]:
     try:
         yield backend
     except backend.errors as error:
-        raise DataError(f"{path}: {backend.explain(error) or ' '.join(str(error).split())}") from error
+        failure = DataError(f"{path}: {backend.explain(error) or ' '.join(str(error).split())}")
+        failure.from_store = True
+        raise failure from error
 
 
 def stat(path: str) -> File | None:
@@ -78,9 +82,21 @@ def stat(path: str) -> File | None:
         found = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    if not modes.S_ISREG(found.st_mode):
-        return None
-    return File(path, found.st_size, f"{found.st_ino}:{found.st_mtime_ns}")
+    return File(path, found.st_size, _stamp(found)) if modes.S_ISREG(found.st_mode) else None
+
+
+def _stamp(found: os.stat_result) -> str:
+    """Without the time of the last change of status, which a change of permissions moves too."""
+    return f"{found.st_ino}:{found.st_mtime_ns}"
+
+
+def stat_all(paths: Sequence[str]) -> list[File | None]:
+    """`stat` of each path, with several requests to a store at a time."""
+    if all(map(is_local, paths)):
+        return [stat(path) for path in paths]
+    first = stat(paths[0])  # alone, so that the threads find a client, and a store that is down fails once
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return [first, *pool.map(stat, paths[1:])]
 
 
 def is_folder(path: str) -> bool:
@@ -130,10 +146,18 @@ class _Ranges(io.RawIOBase):
         stop = self._file.size if size < 0 else min(self._at + size, self._file.size)
         if stop <= self._at:
             return b""
-        with _store(self._file.path) as store:
-            data = store.read(self._file.path, self._at, stop)
+        try:
+            with _store(self._file.path) as store:
+                data = store.read(self._file, self._at, stop)
+        except Changed as error:
+            self._file.on_change()
+            raise DataError(f"{self._file.path} changed during the run. Run again when it is complete.") from error
         self._at += len(data)
         return data
+
+    def readall(self) -> bytes:
+        """In one request. The inherited method would make one for every 8 kB."""
+        return self.read()
 
     def readinto(self, buffer: Any) -> int:
         data = self.read(len(buffer))
@@ -143,7 +167,19 @@ class _Ranges(io.RawIOBase):
 
 def open_file(file: File) -> io.RawIOBase:
     """A seekable reader with no buffer, so read in large blocks."""
-    return io.FileIO(file.path) if is_local(file.path) else _Ranges(file)
+    if not is_local(file.path):
+        return _Ranges(file)
+    try:
+        source = io.FileIO(file.path)
+    except FileNotFoundError:
+        file.on_change()
+        raise
+    with contextlib.ExitStack() as failing:
+        failing.enter_context(source)
+        if _stamp(os.fstat(source.fileno())) != file.stamp:
+            file.on_change()
+        failing.pop_all()
+    return source
 
 
 def read_bytes(path: str) -> bytes:
@@ -160,9 +196,10 @@ def create(path: str) -> Iterator[IO[bytes]]:
     if not is_local(path):
         with tempfile.TemporaryFile() as spool:
             yield spool
+            size = spool.seek(0, io.SEEK_END)
             spool.seek(0)
             with _store(path) as store:
-                store.upload(spool, path)
+                store.upload(spool, size, path)
         return
     folder, name = os.path.split(os.path.abspath(path))
     os.makedirs(folder, exist_ok=True)
@@ -180,11 +217,30 @@ def write_bytes(path: str, data: bytes) -> None:
         sink.write(data)
 
 
+def swap(path: str, data: bytes, old: File | None) -> bool:
+    """Puts an object only if `old` is still what the store has at `path`, and says whether it did.
+
+    False can also follow a put that worked, if its answer was lost and the client tried again.
+    """
+    try:
+        with _store(path) as store:
+            store.swap(path, data, old)
+    except Changed:
+        return False
+    return True
+
+
 def remove(path: str) -> None:
     """Removes a file or a link, if it is there."""
     if is_local(path):
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
     else:
-        with _store(path) as store:
-            store.remove(path)
+        remove_objects([path])
+
+
+def remove_objects(paths: Sequence[str]) -> None:
+    """Removes objects of one bucket, many to a request."""
+    if paths:
+        with _store(paths[0]) as store:
+            store.remove(paths)

@@ -2,15 +2,19 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import requests
-from google.api_core.exceptions import Forbidden, GoogleAPIError, NotFound
+from google.api_core.exceptions import Forbidden, GoogleAPIError, NotFound, PreconditionFailed
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import storage
+from google.cloud.storage.retry import DEFAULT_RETRY
 
-from beam_pipeline.storage.backend import NO_BUCKET, File, bucket_and_key
+from beam_pipeline.storage.backend import CHUNK, NO_BUCKET, Changed, File, bucket_and_key
+
+_RETRY = DEFAULT_RETRY  # backs off for up to two minutes
+_DELETE_BATCH = 100  # the most that Cloud Storage advises
 
 
 class Gcs:
@@ -22,7 +26,7 @@ class Gcs:
 
     def explain(self, error: Exception) -> str | None:
         if isinstance(error, NotFound):
-            return "it was removed during the run." if "No such object" in str(error) else NO_BUCKET
+            return NO_BUCKET
         if isinstance(error, Forbidden):
             return f"access is denied. Check the account's roles on the bucket. ({error.message})"
         return None
@@ -33,20 +37,43 @@ class Gcs:
 
     def stat(self, path: str) -> File | None:
         bucket, key = bucket_and_key(path)
-        blob = self._gcs.bucket(bucket).get_blob(key) if key else None
+        blob = self._gcs.bucket(bucket).get_blob(key, retry=_RETRY) if key else None
         return None if blob is None else File(path, blob.size, str(blob.generation))
 
     def list(self, prefix: str) -> Iterator[File]:
         bucket, key = bucket_and_key(prefix)
-        for blob in self._gcs.list_blobs(bucket, prefix=key):
+        for blob in self._gcs.list_blobs(bucket, prefix=key, retry=_RETRY):
             yield File(f"gs://{bucket}/{blob.name}", blob.size, str(blob.generation))
 
-    def read(self, path: str, start: int, stop: int) -> bytes:
-        return self._blob(path).download_as_bytes(start=start, end=stop - 1, raw_download=True, checksum=None)
+    def read(self, file: File, start: int, stop: int) -> bytes:
+        same = int(file.stamp) if file.stamp else None
+        try:
+            return self._blob(file.path).download_as_bytes(
+                start=start, end=stop - 1, raw_download=True, checksum=None, if_generation_match=same, retry=_RETRY
+            )
+        except (NotFound, PreconditionFailed) as error:
+            raise Changed from error
 
-    def upload(self, source: IO[bytes], path: str) -> None:
-        self._blob(path).upload_from_file(source, size=os.fstat(source.fileno()).st_size, checksum="crc32c")
+    def upload(self, source: IO[bytes], size: int, path: str) -> None:
+        blob = self._blob(path)
+        blob.chunk_size = CHUNK  # the client would hold 100 MB at a time
+        blob.upload_from_file(source, size=size, checksum="crc32c", retry=_RETRY)
 
-    def remove(self, path: str) -> None:
-        with contextlib.suppress(NotFound):
-            self._blob(path).delete()
+    def swap(self, path: str, data: bytes, old: File | None) -> None:
+        generation = int(old.stamp) if old else 0
+        try:
+            self._blob(path).upload_from_string(data, checksum="crc32c", if_generation_match=generation, retry=_RETRY)
+        except PreconditionFailed as error:
+            raise Changed from error
+
+    def remove(self, paths: Sequence[str]) -> None:
+        for start in range(0, len(paths), _DELETE_BATCH):
+            blobs = [self._blob(path) for path in paths[start : start + _DELETE_BATCH]]
+            with contextlib.suppress(*self.errors):
+                with self._gcs.batch():
+                    for blob in blobs:
+                        blob.delete()
+                continue
+            for blob in blobs:  # a batch is not retried, and fails if any one of its objects is already gone
+                with contextlib.suppress(NotFound):
+                    blob.delete(retry=_RETRY)

@@ -1,13 +1,14 @@
 """Any other scheme that Beam's FileSystems knows, such as hdfs:// and azfs://."""
 
+import io
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
-from beam_pipeline.storage.backend import File
+from beam_pipeline.storage.backend import Changed, File
 
 
 class BeamFiles:
@@ -28,14 +29,20 @@ class BeamFiles:
     def list(self, prefix: str) -> Iterator[File]:
         return self._match(prefix + "**")
 
-    def read(self, path: str, start: int, stop: int) -> bytes:
-        with FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED) as source:
+    def read(self, file: File, start: int, stop: int) -> bytes:
+        with FileSystems.open(file.path, compression_type=CompressionTypes.UNCOMPRESSED) as source:
             source.seek(start)
             return source.read(stop - start)
 
-    def upload(self, source: IO[bytes], path: str) -> None:
+    def upload(self, source: IO[bytes], size: int, path: str) -> None:
         with FileSystems.create(path, compression_type=CompressionTypes.UNCOMPRESSED) as sink:
             shutil.copyfileobj(source, sink)
 
-    def remove(self, path: str) -> None:
-        FileSystems.delete([path])
+    def swap(self, path: str, data: bytes, old: File | None) -> None:
+        """Beam has no conditional put, so two writers in the same instant can both succeed."""
+        if self.stat(path) != old:
+            raise Changed
+        self.upload(io.BytesIO(data), len(data), path)
+
+    def remove(self, paths: Sequence[str]) -> None:
+        FileSystems.delete(list(paths))

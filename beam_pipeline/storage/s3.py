@@ -1,26 +1,41 @@
 """s3://, through boto3."""
 
 import contextlib
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import boto3
 import botocore.exceptions
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
 
-from beam_pipeline.storage.backend import NO_BUCKET, File, bucket_and_key
+from beam_pipeline.storage.backend import CHUNK, NO_BUCKET, Changed, File, bucket_and_key
 
+_ATTEMPTS = 10  # boto3's own 3 are over within seconds; these wait for about a minute in all after SlowDown
 _READ_TRIES = 3
+_DELETE_BATCH = 1000  # the most that S3 takes
+_PARTS_AT_ONCE = 4
+_CHANGED = ("PreconditionFailed", "NoSuchKey")
 
 
 def _client() -> Any:
     """Beam's --s3_* options count where a pipeline has set them; otherwise boto3 reads its own configuration."""
+    settings = {}
     beam_files = sys.modules.get("apache_beam.io.filesystems")
-    if beam_files and beam_files.FileSystems._pipeline_options:
-        from apache_beam.io.aws.clients.s3.boto3_client import Client
+    if beam_files and (options := beam_files.FileSystems._pipeline_options):
+        from apache_beam.io.aws.clients.client_options import get_client_kwargs
+        from apache_beam.options.pipeline_options import S3Options
 
-        return Client(beam_files.FileSystems._pipeline_options).client
-    return boto3.session.Session().client("s3")
+        settings = get_client_kwargs(options, S3Options)
+    retries = {"mode": os.environ.get("AWS_RETRY_MODE", "standard")}
+    attempts = {"total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", _ATTEMPTS))}
+    return boto3.session.Session().client("s3", config=Config(retries=retries | attempts), **settings)
+
+
+def _code(error: botocore.exceptions.ClientError) -> str:
+    return error.response["Error"]["Code"]
 
 
 class S3:
@@ -50,7 +65,7 @@ class S3:
         try:
             head = self._s3.head_object(Bucket=bucket, Key=key)
         except botocore.exceptions.ClientError as error:
-            if error.response["Error"]["Code"] in ("404", "NoSuchKey"):
+            if _code(error) in ("404", "NoSuchKey"):
                 return None
             raise
         return File(path, head["ContentLength"], head["ETag"])
@@ -61,18 +76,56 @@ class S3:
             for found in page.get("Contents", []):
                 yield File(f"s3://{bucket}/{found['Key']}", found["Size"], found["ETag"])
 
-    def read(self, path: str, start: int, stop: int) -> bytes:
-        bucket, key = bucket_and_key(path)
-        request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{stop - 1}"}
+    def read(self, file: File, start: int, stop: int) -> bytes:
         for _ in range(_READ_TRIES - 1):
-            body = self._s3.get_object(**request)["Body"]
+            body = self._body(file, start, stop)
             with contextlib.suppress(botocore.exceptions.BotoCoreError):  # boto3 retries a request, but not its body
                 return body.read()
-        return self._s3.get_object(**request)["Body"].read()
+        return self._body(file, start, stop).read()
 
-    def upload(self, source: IO[bytes], path: str) -> None:
-        self._s3.upload_fileobj(source, *bucket_and_key(path))
+    def _body(self, file: File, start: int, stop: int) -> Any:
+        bucket, key = bucket_and_key(file.path)
+        same = {"IfMatch": file.stamp} if file.stamp else {}
+        try:
+            return self._s3.get_object(Bucket=bucket, Key=key, Range=f"bytes={start}-{stop - 1}", **same)["Body"]
+        except botocore.exceptions.ClientError as error:
+            if _code(error) in _CHANGED:
+                raise Changed from error
+            raise
 
-    def remove(self, path: str) -> None:
+    def upload(self, source: IO[bytes], size: int, path: str) -> None:
         bucket, key = bucket_and_key(path)
-        self._s3.delete_object(Bucket=bucket, Key=key)
+        if size <= 2 * CHUNK:
+            self._s3.put_object(Bucket=bucket, Key=key, Body=source)
+            return
+        parts = TransferConfig(multipart_chunksize=CHUNK, max_concurrency=_PARTS_AT_ONCE)
+        parts.max_in_memory_upload_chunks = _PARTS_AT_ONCE
+        self._s3.upload_fileobj(source, bucket, key, Config=parts)
+
+    def swap(self, path: str, data: bytes, old: File | None) -> None:
+        bucket, key = bucket_and_key(path)
+        condition = {"IfMatch": old.stamp} if old else {"IfNoneMatch": "*"}
+        for _ in range(_ATTEMPTS):
+            try:
+                self._s3.put_object(Bucket=bucket, Key=key, Body=data, **condition)
+                return
+            except botocore.exceptions.ClientError as error:
+                if _code(error) in _CHANGED:
+                    raise Changed from error
+                if _code(error) == "NotImplemented" and condition:  # some servers that speak S3 have no conditions
+                    if self.stat(path) != old:
+                        raise Changed from error
+                    condition = {}
+                elif _code(error) != "ConditionalRequestConflict":  # S3 asks for another try after this one
+                    raise
+                failure = error
+        raise failure
+
+    def remove(self, paths: Sequence[str]) -> None:
+        bucket, keys = bucket_and_key(paths[0])[0], [bucket_and_key(path)[1] for path in paths]
+        for start in range(0, len(keys), _DELETE_BATCH):
+            left = [{"Key": key} for key in keys[start : start + _DELETE_BATCH]]
+            if len(left) > 1:
+                left = self._s3.delete_objects(Bucket=bucket, Delete={"Objects": left, "Quiet": True}).get("Errors", [])
+            for each in left:  # boto3 retries a request, but not a key that failed within one
+                self._s3.delete_object(Bucket=bucket, Key=each["Key"])

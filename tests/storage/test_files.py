@@ -1,14 +1,17 @@
 """The storage interface on s3:// and gs://."""
 
+import io
+
 import botocore.exceptions
 import botocore.response
 import pytest
 
 from beam_pipeline import storage
+from beam_pipeline.errors import DataError
 from tests.support.running import SAMPLE, in_process_of_its_own, pairfold
 
 
-@pytest.mark.parametrize("size", [0, 5, 9_000_000])  # the last is uploaded in parts
+@pytest.mark.parametrize("size", [0, 5, 34_000_000])  # the last is uploaded in parts
 def test_what_is_written_is_read_back(store, size):
     data = (bytes(range(250)) * (size // 250 + 1))[:size]
     storage.write_bytes(f"{store.url}/a b/ü+1", data)
@@ -20,6 +23,27 @@ def test_a_read_fetches_only_its_range(store):
         source.seek(50)
         assert source.read(3) == bytes([50, 51, 52])
     assert store.bytes_served == 3
+
+
+def test_a_whole_file_is_one_request_even_through_a_buffer(store):
+    file = storage.stat(store.put("file", bytes(100_000)))
+    store.reset_counters()
+    with io.BufferedReader(storage.open_file(file)) as source:
+        assert source.read() == bytes(100_000)
+    assert [line for line in store.log if not line.endswith(" 0")] == [store.log[-1]]
+
+
+def test_two_versions_of_an_object_are_never_mixed(store):
+    with storage.open_file(storage.stat(store.put("file", b"aaaa"))) as source:
+        assert source.read(2) == b"aa"
+        store.put("file", b"bbbb")
+        with pytest.raises(DataError, match="changed during the run"):
+            source.read(2)
+
+
+def test_removing_many_objects_passes_over_those_that_are_gone(store):
+    storage.remove_objects([store.put("a", b"a"), f"{store.url}/gone", store.put("b", b"b")])
+    assert store.list() == []
 
 
 @pytest.mark.parametrize("store", ["s3"], indirect=True)

@@ -14,6 +14,7 @@ import base64
 import contextlib
 import email
 import hashlib
+import io
 import itertools
 import json
 import logging
@@ -60,8 +61,11 @@ class Store(abc.ABC):
 
     def __init__(self, application: Callable) -> None:
         self._application = application
-        self._lock = threading.Lock()
+        self._lock, self._one_at_a_time = threading.Lock(), threading.Lock()
         self.reset_counters()
+        # Given each request, it may change the store, and may give a status to answer with in place of the real one.
+        self.before: Callable[[Request], int | None] = lambda request: None
+        self.after: Callable[[Request], int | None] = lambda request: None  # the same, once the request has had effect
 
     def reset_counters(self) -> None:
         with self._lock:
@@ -94,9 +98,18 @@ class Store(abc.ABC):
     @abc.abstractmethod
     def _is_download(self, request: Request) -> bool: ...
 
+    @abc.abstractmethod
+    def _refusal(self, status: int) -> Response: ...
+
     def __call__(self, environ: dict, start_response: Callable):
-        request = Request(environ, shallow=True)
-        response = Response.from_app(self._application, environ, buffered=True)
+        request = Request(environ)
+        environ["wsgi.input"] = io.BytesIO(request.get_data())
+        if not (status := self.before(request)):
+            with self._one_at_a_time:  # moto checks a put's condition and stores the object in separate steps
+                response = Response.from_app(self._application, environ, buffered=True)
+            status = self.after(request)
+        if status:
+            response = self._refusal(status)
         served = len(response.data) if response.status_code < 300 and self._is_download(request) else 0
         with self._lock:
             self.requests += 1
@@ -133,6 +146,10 @@ class _S3(Store):
     def _is_download(self, request: Request) -> bool:
         return request.method == "GET" and "/" in request.path.strip("/") and "uploadId" not in request.args
 
+    def _refusal(self, status: int) -> Response:
+        code = {403: "AccessDenied", 409: "ConditionalRequestConflict", 501: "NotImplemented", 503: "SlowDown"}[status]
+        return Response(f"<Error><Code>{code}</Code><Message>Refused.</Message></Error>", status, mimetype="text/xml")
+
     def empty(self) -> None:
         for name in self.list():
             self._backend.delete_object(self._bucket, name)
@@ -156,6 +173,16 @@ class _Gcs(Store):
 
     def _is_download(self, request: Request) -> bool:
         return request.args.get("alt") == "media"
+
+    def _refusal(self, status: int) -> Response:
+        return _json({"error": {"code": status, "message": "Refused."}}, status)
+
+
+def puts(request: Request, name: str) -> bool:
+    """Whether a request to either store uploads a small object of this name."""
+    if request.method == "PUT":
+        return request.path.split("/", 2)[2] == name
+    return request.method == "POST" and f'"name": "{name}"'.encode() in request.get_data()[:500]
 
 
 @contextlib.contextmanager

@@ -3,26 +3,41 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 from msgspec import Meta
 
+from beam_pipeline.dataset.manifest_faults import faults, type_fault, with_keys
 from beam_pipeline.errors import DataError
 
 FORMAT = 1
 NAME = "manifest.json"
-_LEAKS = ("share_an_item", "share_both_items", "same_pair")
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Dtype = Annotated[str, Meta(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128))\Z")]
 
 
-@dataclass(frozen=True)
-class _Version:
+class _Version(TypedDict):
     format: Annotated[int, Meta(ge=1)]
+
+
+class _Settings(TypedDict, total=False):
+    """The settings that readers act on. The others are only shown."""
+
+    layout: str
+    split_by: str
+    separate_ids: bool
+    tokens: str
+    lowercase: bool
+    sequences: Annotated[int, Meta(ge=1, le=1 << 16)]
+    max_length: Count | None
+
+
+class _WithSettings(TypedDict):
+    settings: _Settings
 
 
 @dataclass(frozen=True)
@@ -71,7 +86,7 @@ class Manifest:
     label: str | None = None  # the label's feature
     id_features: list[str] = field(default_factory=list)  # the features that hold the ids, one for each side
     side_files: dict[str, DataFile] = field(default_factory=dict)  # by name: rejected.jsonl, schema.pbtxt, vocab.txt...
-    vocabularies: dict[str, dict[str, int]] = field(default_factory=dict)  # by file name: size, and special ids
+    vocabularies: dict[str, dict[str, Count]] = field(default_factory=dict)  # by file name: size, and special ids
     rejected: dict[str, int] = field(default_factory=dict)  # by reason
     test_leakage: dict[str, int] | None = None  # test, share_an_item, share_both_items, same_pair
     mean_label: float | None = None  # of every record but test
@@ -82,6 +97,23 @@ class Manifest:
     def records(self, paths: list[str]) -> int:
         wanted = set(paths)
         return sum(file.records for file in self.files if file.path in wanted)
+
+    def stored(self) -> list[DataFile]:
+        """The data files and the side files."""
+        return [*self.files, *self.side_files.values()]
+
+    def moved(self, rename: Callable[[str], str]) -> "Manifest":
+        """The same dataset, with another path for each file."""
+
+        def moved(file: DataFile) -> DataFile:
+            return dataclasses.replace(file, path=rename(file.path))
+
+        folds = [
+            dataclasses.replace(fold, splits={name: list(map(rename, paths)) for name, paths in fold.splits.items()})
+            for fold in self.folds
+        ]
+        side_files = {name: moved(file) for name, file in self.side_files.items()}
+        return dataclasses.replace(self, files=list(map(moved, self.files)), side_files=side_files, folds=folds)
 
     def to_dict(self) -> dict[str, Any]:
         plain = {"format": FORMAT, **dataclasses.asdict(self)}
@@ -101,67 +133,21 @@ class Manifest:
         """Checks every key. Unknown ones are passed over: a later release may add some without changing the format."""
         try:
             plain = json.loads(data)
-            if (version := msgspec.convert(plain, _Version).format) != FORMAT:
-                raise DataError(f"{where} has format {version}, and this pairfold reads {FORMAT}. Upgrade pairfold.")
-            manifest = msgspec.convert(plain, cls)
-            if not (fault := next(_faults(manifest, plain), None)):
-                return manifest
-        except DataError:
-            raise
-        except msgspec.ValidationError as error:
-            fault = _with_key(str(error), plain)
         except (ValueError, RecursionError) as error:
-            fault = str(error)
-        raise DataError(f"{where} is not a pairfold manifest, or is damaged: {fault}. Copy or build the dataset again.")
+            raise _damaged(where, str(error)) from None
+        if fault := type_fault(plain, _Version):
+            raise _damaged(where, fault)
+        if (version := plain["format"]) != FORMAT:
+            raise DataError(f"{where} has format {version}, and this pairfold reads {FORMAT}. Upgrade pairfold.")
+        try:
+            manifest = msgspec.convert(plain, cls)
+        except msgspec.ValidationError as error:
+            raise _damaged(where, with_keys(str(error), plain, cls)) from None
+        if fault := type_fault(plain, _WithSettings) or next(faults(manifest, plain), None):
+            raise _damaged(where, fault)
+        return manifest
 
 
-def _with_key(message: str, plain: Any) -> str:
-    """msgspec writes a dict's key as `[...]`. The key at fault is the first that fails when it is alone in its dict."""
-    if found := re.search(r"at `\$([\w.[\]]*?)\[\.\.\.\]", message):
-        entries = plain
-        for name, index in re.findall(r"\.(\w+)|\[(\d+)", found[1]):
-            entries = entries[name or int(index)]
-        for key, value in entries.copy().items():
-            entries.clear()
-            entries[key] = value
-            try:
-                msgspec.convert(plain, Manifest)
-            except msgspec.ValidationError as error:
-                if found[0] in str(error):
-                    return message.replace("[...]", f".{key}", 1)
-    return message
-
-
-def _faults(manifest: Manifest, plain: dict[str, Any]) -> Iterator[str]:
-    """What the types cannot say: how keys must agree with each other, and which ones have a default only in Python."""
-    yield from _missing(plain, "", "record", "compression", "label", "id_features", "side_files", "vocabularies")
-    for name, feature in manifest.features.items():
-        yield from _missing(plain["features"][name], f".features.{name}", "min_length", "max_length")
-        if feature.min_length > feature.max_length:
-            yield f"`min_length` is above `max_length` - at `$.features.{name}`"
-        if feature.shape is not None and (feature.type != "bytes" or not feature.dtype):
-            yield f"`shape` needs a `dtype` and the `type` bytes - at `$.features.{name}`"
-    for key, names in (("label", [manifest.label]), ("id_features", manifest.id_features)):
-        yield from (f"`features` has no {name!r} - at `$.{key}`" for name in {*names} - {None, *manifest.features})
-    for key, files in (("files", manifest.files), ("side_files", manifest.side_files.values())):
-        yield from (
-            f"the `path` {file.path!r} is outside the dataset - at `$.{key}`" for file in files if _leaves(file)
-        )
-    listed, first = {file.path for file in manifest.files}, manifest.folds[0]
-    for at, fold in enumerate(manifest.folds):
-        for split, paths in fold.splits.items():
-            yield from (
-                f"`files` has no `path` {path!r} - at `$.folds[{at}].splits.{split}`" for path in {*paths} - listed
-            )
-        if fold.splits.keys() != first.splits.keys() or (fold.leakage is None) != (first.leakage is None):
-            yield f"the `splits` or the `leakage` have other keys than in the first fold - at `$.folds[{at}]`"
-        yield from _missing(fold.leakage, f".folds[{at}].leakage", "val", *_LEAKS)
-    yield from _missing(manifest.test_leakage, ".test_leakage", "test", *_LEAKS)
-
-
-def _missing(found: dict[str, Any] | None, where: str, *keys: str) -> list[str]:
-    return [f"`{key}` is missing - at `${where}`" for key in keys if found is not None and key not in found]
-
-
-def _leaves(file: DataFile) -> bool:
-    return bool(re.search(r"://|[\\\0]", file.path) or {"", ".", ".."} & set(file.path.split("/")))
+def _damaged(where: str, fault: str) -> DataError:
+    fault = re.sub(r"`str` matching regex '\^\(([\w|]+)\)\\+Z'", lambda found: found[1].replace("|", " or "), fault)
+    return DataError(f"{where} is not a pairfold manifest, or is damaged: {fault}. Copy or build the dataset again.")

@@ -14,11 +14,6 @@ PART = "parts/fold-1-00000.tfrecord"
 LINK = "folds/1/val-00000-of-00001.tfrecord"
 
 
-@pytest.fixture
-def dataset(tmp_path):
-    return Path(shutil.copytree(FORMATS / "1/dataset", tmp_path / "moved", symlinks=True))
-
-
 def flip(path, at):
     data = bytearray(path.read_bytes())
     data[at] ^= 4

@@ -8,6 +8,7 @@ from typing import Any
 from beam_pipeline.cli import display, summary
 from beam_pipeline.cli.startup import importing_beam
 from beam_pipeline.cli.terminal import printable
+from beam_pipeline.dataset.manifest import Manifest
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.runners import progress
 
@@ -29,8 +30,12 @@ def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], An
         return 0
     with display.shown() as listener, progress.listening(listener):
         manifest = build_dataset(recipe, output, runner)
-    if flags.json:
-        print(json.dumps(summary.as_json(manifest, output.path), indent=1))
-    else:
-        print(printable(summary.as_text(manifest, output.path)))
+    print_summary(manifest, output.path, flags.json)
     return 0
+
+
+def print_summary(manifest: Manifest, path: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(summary.as_json(manifest, path), indent=1))
+    else:
+        print(printable(summary.as_text(manifest, path)))

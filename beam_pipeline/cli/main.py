@@ -1,7 +1,6 @@
 """The `pairfold` command. Exit status: 0 done, 1 bad data or a failed run, 2 a wrong call."""
 
 import argparse
-import contextlib
 import logging
 import os
 import signal
@@ -11,13 +10,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import beam_pipeline
-from beam_pipeline.cli import inspect, pairs, plan, recipes, report, verify
+from beam_pipeline.cli import commit, copy, inspect, pairs, plan, recipes, report, verify
+from beam_pipeline.cli.streams import survive_closed_output
 from beam_pipeline.cli.terminal import printable
 from beam_pipeline.errors import PairfoldError, UsageError
 
 # Each has add(commands), which sets `command` to a function of the parsed flags that gives the exit status. They
 # import what is slow inside that function, so that --help and the small commands start at once.
-_COMMANDS = (pairs, recipes, plan, inspect, verify, report)
+_COMMANDS = (pairs, recipes, plan, inspect, verify, report, copy, commit)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,8 +53,6 @@ def main(arguments: Sequence[str] | None = None, own_process: bool = False) -> i
         return flags.command(flags)
     except PairfoldError as error:
         return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
-    except BrokenPipeError:
-        return 1
     except OSError as error:
         return _fail(f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}.", 1)
     except KeyboardInterrupt:
@@ -78,9 +76,11 @@ def run() -> NoReturn:
         for name, value in (("GRPC_VERBOSITY", "NONE"), ("GLOG_minloglevel", "3"), ("TF_CPP_MIN_LOG_LEVEL", "3")):
             os.environ.setdefault(name, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    survive_closed_output()
     status = main(own_process=True)
-    with contextlib.suppress(BrokenPipeError):
+    try:
         sys.stdout.flush()
+    except OSError as error:
+        status = _fail(f"cannot write to standard output: {error.strerror}.", status or 1)
     sys.stderr.flush()
-    os._exit(status)  # everything is closed; unloading Beam and waiting for its idle threads takes half a second
+    os._exit(status)  # all is closed; unloading the libraries takes 0.7 s after a report, and 0.05 s after a build

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from beam_pipeline.errors import UsageError
 
+LAYOUTS = ("parts", "plain", "copies")
+
 
 @dataclass(frozen=True)
 class Output:
@@ -20,8 +22,8 @@ class Output:
             raise UsageError("--output is empty. Name a folder.")
         if self.compression not in ("none", "gzip"):
             raise UsageError(f"--compression {self.compression} is unknown. Choose none or gzip.")
-        if self.layout not in ("parts", "copies"):
-            raise UsageError(f"--layout {self.layout} is unknown. Choose parts or copies.")
+        if self.layout not in LAYOUTS:
+            raise UsageError(f"--layout {self.layout} is unknown. Choose parts, plain or copies.")
         if self.shard_size < 1:
             raise UsageError(f"--shard-size {self.shard_size} is out of range. Give a size such as 256MB.")
         self.budget(0)

@@ -9,7 +9,7 @@ import google_crc32c
 
 from beam_pipeline import storage
 from beam_pipeline.dataset.links import fold_links
-from beam_pipeline.dataset.manifest import DataFile, Manifest
+from beam_pipeline.dataset.manifest import NAME, DataFile, Manifest
 from beam_pipeline.dataset.reader import Dataset, open_dataset
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats import tfrecord
@@ -24,10 +24,11 @@ def verify(folder: str) -> tuple[Manifest, list[str]]:
     problems = [
         *(problem for entry in manifest.files for problem in _check_file(dataset, top, entry, True)),
         *(problem for entry in manifest.side_files.values() for problem in _check_file(dataset, top, entry, False)),
-        *_check_counts(manifest),
+        *check_counts(manifest),
         *_check_links(top, manifest),
         *_check_extra(top, manifest),
     ]
+    dataset.check_not_replaced()
     return manifest, problems
 
 
@@ -42,6 +43,9 @@ def _check_file(dataset: Dataset, top: str, entry: DataFile, has_records: bool) 
         try:
             crc, records = _measure(dataset.locate(entry), dataset.manifest.compression if has_records else None)
         except DataError as error:
+            dataset.check_not_replaced()
+            if error.from_store:
+                raise
             yield f"{entry.path} is altered: {error}"
             return
         if f"{crc:08x}" != entry.crc32c:
@@ -63,7 +67,7 @@ def _measure(file: storage.File, compression: str | None) -> tuple[int, int]:
     return crc, sum(map(len, tfrecord.read_blocks(file, "gzip"))) if compression else 0
 
 
-def _check_counts(manifest: Manifest) -> Iterator[str]:
+def check_counts(manifest: Manifest) -> Iterator[str]:
     counts = {name: manifest.counts.get(name, 0) for name in ("read", "written", "rejected", "filtered", "generated")}
     if counts["read"] != counts["written"] + counts["rejected"] + counts["filtered"]:
         yield f"the counts do not add up: {counts}"
@@ -74,7 +78,9 @@ def _check_counts(manifest: Manifest) -> Iterator[str]:
 
 
 def _check_links(top: str, manifest: Manifest) -> Iterator[str]:
-    for link, target in fold_links(manifest).items() if storage.is_local(top) else ():
+    """A dataset that `pairfold copy` or --layout plain wrote, or that is in a store, has no folds/."""
+    followed = os.path.lexists(os.path.join(top, "folds")) and manifest.settings.get("layout") != "plain"
+    for link, target in fold_links(manifest).items() if followed or os.path.islink(os.path.join(top, NAME)) else ():
         path, wanted = os.path.join(top, link), os.path.join(top, target)
         if not os.path.exists(path):
             yield f"{link} is a broken link" if os.path.islink(path) else f"{link} is missing"
@@ -89,7 +95,7 @@ def _same(link: str, target: str) -> bool:
 
 def _check_extra(top: str, manifest: Manifest) -> Iterator[str]:
     """Anything that a reader's glob could pick up beside the data."""
-    known = {file.path for file in [*manifest.files, *manifest.side_files.values()]} | set(fold_links(manifest))
+    known = {file.path for file in manifest.stored()} | set(fold_links(manifest))
     for folder in sorted({posixpath.dirname(path) for path in known} - {""}):
         for file in storage.list_files(storage.join(top, folder)):
             name = file.path.removeprefix(storage.join(top, ""))

@@ -14,11 +14,12 @@ from beam_pipeline.dataset.output import Output
 from beam_pipeline.dataset.reader import open_dataset
 from beam_pipeline.dataset.runs import new_run
 
-CHANGES = {"os.symlink", "os.rename", "os.remove", "os.rmdir", "os.mkdir"}
+CHANGES = {"os.symlink", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.link"}
 
 
 def republish(source, output):
-    dataset, publisher = open_dataset(source), publish.publisher(Output(str(output), overwrite=True), new_run())
+    dataset = open_dataset(source)
+    publisher = publish.publisher(Output(str(output), True, layout=dataset.manifest.settings["layout"]), new_run())
     with publisher.claim():
         for file in [*dataset.manifest.files, *dataset.manifest.side_files.values()]:
             os.makedirs(os.path.dirname(f"{publisher.folder}/{file.path}"), exist_ok=True)

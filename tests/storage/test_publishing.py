@@ -3,7 +3,10 @@
 import contextlib
 import itertools
 import json
+import math
+import shlex
 import time
+import types
 
 import pytest
 
@@ -13,11 +16,42 @@ from beam_pipeline.dataset.files import write_file
 from beam_pipeline.dataset.manifest import Fold, Manifest
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.dataset.runs import new_run
-from beam_pipeline.errors import DataError
+from beam_pipeline.errors import DataError, JobLost
+from beam_pipeline.storage import gcs
+from tests.support.running import pairfold
+from tests.support.stores import puts
 
 
 class Killed(BaseException):
     pass
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The clients' waits between attempts, which take no time here."""
+    asked = []
+    clock = types.SimpleNamespace(sleep=asked.append, monotonic=time.monotonic, time=time.time)
+    for client in ("botocore.endpoint", "google.api_core.retry.retry_unary"):
+        monkeypatch.setattr(f"{client}.time", clock)
+    return asked
+
+
+@pytest.fixture
+def impatient(pauses, monkeypatch):
+    monkeypatch.setattr(gcs, "_RETRY", gcs._RETRY.with_timeout(0))
+
+
+def is_commit(request):
+    return puts(request, "out/manifest.json")
+
+
+def refusing(status, times=math.inf):
+    tries = itertools.count()
+    return lambda request: status if is_commit(request) and next(tries) < times else None
+
+
+def follow(advice):
+    return pairfold(*shlex.split(advice.rpartition("use: pairfold ")[2]))
 
 
 def publisher(store, overwrite=True):
@@ -66,7 +100,7 @@ def stopped_after(steps, error):
         return call
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("create", "write_bytes", "remove"):
+        for name in ("create", "write_bytes", "swap", "remove_objects"):
             patch.setattr(storage, name, limited(getattr(storage, name)))
         yield
 
@@ -106,14 +140,120 @@ def test_a_failed_run_removes_its_files_and_keeps_the_old_dataset(store):
     assert (published(store), leftovers(store)) == (b"old", set())
 
 
-@pytest.mark.parametrize(("overwrite", "winner"), [(True, b"slow"), (False, b"quick")])
-def test_two_runs_do_not_mix(store, overwrite, winner):
-    slow = publisher(store, overwrite)
-    with contextlib.nullcontext() if overwrite else pytest.raises(DataError, match="already holds"), slow.claim():
-        write(slow, b"slow")
-        build(store, b"quick", overwrite)
-        slow.commit(publish.staged(slow.folder))
-    assert (published(store), leftovers(store)) == (winner, set())
+def overtaken(store, overwrite):
+    """The error of a run whose commit is already on its way when another run's arrives."""
+
+    def overtake(request):
+        if is_commit(request):
+            store.before = lambda request: None
+            build(store, b"quick", overwrite)
+
+    store.before = overtake
+    with pytest.raises(DataError) as caught:
+        build(store, b"slow", overwrite)
+    assert published(store) == b"quick"
+    return str(caught.value)
+
+
+def test_of_two_first_runs_only_one_wins(store):
+    assert "already holds a dataset" in overtaken(store, overwrite=False)
+    assert leftovers(store) == set()
+
+
+def test_of_two_replacements_only_one_wins_and_the_other_can_still_be_committed(store):
+    build(store, b"old")
+    error = overtaken(store, overwrite=True)
+    assert "another run changed" in error
+    follow(error)
+    assert (published(store), leftovers(store)) == (b"slow", set())
+
+
+def test_a_busy_store_is_asked_again_after_a_pause(store, pauses):
+    store.before = refusing(503, times=5)
+    build(store, b"new")
+    assert (published(store), leftovers(store)) == (b"new", set())
+    assert len(pauses) == 5
+
+
+def test_a_commit_whose_answer_is_lost_has_still_won(store, pauses):
+    store.after = refusing(503, times=1)
+    build(store, b"new", overwrite=False)
+    assert (published(store), leftovers(store)) == (b"new", set())
+
+
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+@pytest.mark.parametrize("status", [409, 501])
+def test_a_conflict_is_tried_again_and_a_server_without_conditions_still_works(store, status):
+    store.before = refusing(status, times=1)
+    build(store, b"new")
+    assert published(store) == b"new"
+
+
+@pytest.mark.parametrize("old", [None, b"old"])
+@pytest.mark.parametrize("outage", ["the commit", "everything after the job"])
+def test_a_build_that_cannot_be_committed_is_kept_and_committed_later(store, impatient, old, outage):
+    if old:
+        build(store, old)
+    run = publisher(store)
+    with pytest.raises(DataError, match="without building again") as caught, run.claim():
+        write(run, b"new")
+        store.before = refusing(503) if outage == "the commit" else lambda request: 503
+        run.commit(publish.staged(run.folder))
+    assert published(store) == old
+    store.before = lambda request: None
+    if old:
+        assert "Pass --overwrite" in pairfold("commit", f"{store.url}/out", status=1).err
+    for _ in range(2):  # the second finds it done
+        assert "Wrote 2 records" in follow(str(caught.value)).out
+        assert (published(store), leftovers(store)) == (b"new", set())
+    assert "no finished build" in pairfold("commit", f"{store.url}/out", status=1).err
+
+
+def test_a_kept_build_goes_only_when_another_is_committed_and_the_user_is_told(store, impatient, monkeypatch, capsys):
+    monkeypatch.setattr(on_store, "is_running", lambda pid: False)
+    store.before = refusing(503)
+    for content in (b"first", b"second"):
+        with pytest.raises(DataError, match="its files are kept"):
+            build(store, content)
+    store.before = lambda request: None
+    kept = store.list()
+    assert pairfold("commit", f"{store.url}/out", status=1).err.count("pairfold commit") == 2
+    with pytest.raises(ZeroDivisionError), publisher(store).claim():
+        raise ZeroDivisionError
+    assert store.list() == kept
+
+    capsys.readouterr()
+    build(store, b"third")
+    said = capsys.readouterr().err
+    assert (said.count("pairfold commit"), said.count("note: removing")) == (2, 2)
+    assert (published(store), leftovers(store)) == (b"third", set())
+
+
+@pytest.mark.parametrize("end", [JobLost("no answer"), Killed()])
+def test_nothing_is_removed_under_a_job_that_may_still_be_running(store, monkeypatch, end):
+    monkeypatch.setattr(on_store, "is_running", lambda pid: False)
+    lost, killed = publisher(store), isinstance(end, Killed)
+    with stopped_after(2 if killed else 99, Killed), pytest.raises(type(end)), lost.claim(remote=killed):
+        storage.write_bytes(f"{lost.folder}/work/inputs.json", b"[]")
+        raise end
+    kept = set(store.list())
+    assert "is still running, wait" in pairfold("commit", lost.folder, status=1).err
+    build(store, b"other")
+    assert len(kept) == 2 and leftovers(store) == kept
+    write(lost, b"late")
+    pairfold("commit", f"{store.url}/out", "--overwrite")
+    assert (published(store), leftovers(store)) == (b"late", set())
+
+
+def test_work_files_are_removed_in_batches(store):
+    run = publisher(store)
+    with run.claim():
+        write(run, b"new")
+        for number in range(250):
+            store.put(f"{run.folder.removeprefix(store.url + '/')}/work/beam-temp-x/{number}", b"x")
+        store.reset_counters()
+        run.commit(publish.staged(run.folder))
+    assert leftovers(store) == set() and store.requests < 20, store.log
 
 
 def test_another_machines_run_is_cleared_only_after_a_week(store):

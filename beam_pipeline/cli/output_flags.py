@@ -21,8 +21,11 @@ def add(parser: argparse.ArgumentParser, copies: bool = False) -> None:
     )
     group.add_argument("--compression", choices=("none", "gzip"), default="none", help="(default: none)")
     group.add_argument("--shard-size", type=_size, default="256MB", metavar="SIZE", help="unpacked (default: 256MB)")
-    if copies:
-        group.add_argument("--layout", choices=("parts", "copies"), help="copies writes real files for each fold")
+    layouts = "plain writes no links, for a zip, an upload or a mounted bucket"
+    layouts += "; copies writes real files for each fold" if copies else ""
+    group.add_argument(
+        "--layout", choices=("parts", "plain", "copies")[: 2 + copies], help=f"{layouts} (default: parts)"
+    )
     group.add_argument("--json", action="store_true", help="print the summary as JSON")
     running = parser.add_argument_group("running", "--runner and any other Beam option are passed on.")
     running.add_argument("--workers", type=int, metavar="N", help="local processes (default: by cores and input size)")

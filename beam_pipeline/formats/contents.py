@@ -3,7 +3,7 @@
 import numpy as np
 import xxhash
 
-from beam_pipeline.formats import strings
+from beam_pipeline.formats import quick_hash, strings
 from beam_pipeline.formats.strings import Array, Strings
 from beam_pipeline.formats.wire import Entries
 
@@ -12,11 +12,10 @@ def digests(entries: Entries, id_name: str) -> Array:
     """For each record, a 64-bit hash of the names and values of all its features but the id; 0 if it has none."""
     at = np.flatnonzero(entries.name != (entries.names.index(id_name) if id_name in entries.names else -1))
     seeds = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in entries.names], np.uint64)
-    ranges = map(slice, entries.start[at].tolist(), entries.stop[at].tolist())
-    values = map(xxhash.xxh3_64_intdigest, map(entries.block.data.data.__getitem__, ranges))
+    values = quick_hash.of_ranges(entries.block.data, entries.start[at], entries.stop[at])
     found = np.zeros(len(entries.block), np.uint64)
     # An odd factor for each name ties a value to it, and the sum does not depend on the order of the features.
-    np.add.at(found, entries.record[at], np.fromiter(values, np.uint64, len(at)) * (seeds | 1)[entries.name[at]])
+    np.add.at(found, entries.record[at], values * (seeds | 1)[entries.name[at]])
     return found
 
 

@@ -14,9 +14,8 @@ from beam_pipeline import storage
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.engine import scratch
 from beam_pipeline.engine.grouping import Shuffling
-from beam_pipeline.folds import hashing
 from beam_pipeline.folds.split import Split
-from beam_pipeline.formats import references
+from beam_pipeline.formats import quick_hash, references
 from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.runners.local import LocalRunner
@@ -67,8 +66,8 @@ def test_new_columns_and_a_third_side_reach_the_fold_step(tmp_path, by):
 
 def test_ids_with_one_hash_still_find_their_own_items(tmp_path, monkeypatch):
     pairfold("pairs", *SAMPLE, "--split-by", "none", "--output", tmp_path / "usual")
-    whole_hash = hashing.hash64
-    monkeypatch.setattr(hashing, "hash64", lambda keys, seed: whole_hash(keys, seed) >> np.uint64(60) << np.uint64(60))
+    whole_hash = quick_hash.of_strings
+    monkeypatch.setattr(quick_hash, "of_strings", lambda ids: whole_hash(ids) >> np.uint64(60) << np.uint64(60))
     pairfold("pairs", *SAMPLE, "--split-by", "none", "--output", tmp_path / "colliding")
     assert digests(tmp_path / "colliding") == digests(tmp_path / "usual")
 

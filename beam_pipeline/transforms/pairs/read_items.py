@@ -13,8 +13,7 @@ from beam_pipeline import storage
 from beam_pipeline.engine.batching import BATCH, together, with_columns
 from beam_pipeline.engine.grouping import sorted_by
 from beam_pipeline.engine.steps import FlatMapTo, Gather, Tables
-from beam_pipeline.folds import hashing
-from beam_pipeline.formats import contents, references, splice, strings, wire
+from beam_pipeline.formats import contents, quick_hash, references, splice, strings, wire
 from beam_pipeline.formats.items import ItemRows, ItemSource, ItemSpec, read_items, settle_types, survey_items
 from beam_pipeline.formats.rows import rejected_rows
 from beam_pipeline.formats.strings import Array, whole
@@ -111,7 +110,7 @@ class ItemMaker:
         for side in self._sides:
             columns[f"entries_{side}"], columns[f"references_{side}"] = splice.renamed(entries, f"_{side}", source)
         table = pa.table(columns).take(usable) if len(usable) < len(row_ids) else pa.table(columns)
-        self._held.append(with_columns(table, id=ids, key=hashing.hash64(ids, 0)))
+        self._held.append(with_columns(table, id=ids, key=quick_hash.of_strings(ids)))
         self._held_bytes += self._held[-1].nbytes
         if self._held_bytes >= 2 * BATCH:
             yield from self.flush()

@@ -22,6 +22,7 @@ from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.runners import beam_internals, cluster, dataflow, flink
 from beam_pipeline.runners.failures import cause_of, last_words
 from beam_pipeline.runners.local import LocalRunner
+from beam_pipeline.runners.options import Options
 from beam_pipeline.runners.workers import worker_processes
 
 _LOCAL = ("", "local", "direct", "fnapi", "switchingdirect", "bundlebaseddirect")
@@ -127,7 +128,7 @@ def _parse(flags: Sequence[str]) -> PipelineOptions:
         beam_internals.add_beam_flags(parser)
     if unknown := parser.parse_known_args(flags)[1]:
         raise UsageError(f"neither pairfold nor Beam knows {unknown[0]}. See --help; put a pattern in quotes.")
-    options = PipelineOptions(list(flags))
+    options = Options(list(flags))
     options.view_as(TestOptions).dry_run = found.dry_run.lower() not in ("false", "no", "0")
     return options
 

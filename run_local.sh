@@ -1,20 +1,24 @@
 #!/usr/bin/env bash
-# ./run_local.sh                  set up .venv, and build the bundled sample into out/sample
-# ./run_local.sh ARGS...          set up, then: pairfold ARGS...
-# ./run_local.sh test [ARGS...]   set up with the test tools, then: pytest ARGS...
-# ./run_local.sh test --cluster   the tests that start a Flink cluster; they need JDK 17 and Maven
+# ./run_local.sh                     set up .venv, and build the bundled sample into out/sample
+# ./run_local.sh ARGS...             set up, then: pairfold ARGS...
+# ./run_local.sh test [ARGS...]      set up with the test tools, then: pytest ARGS...
+# ./run_local.sh test --cluster      the tests on Flink, Spark and Prism: see docs/runners.md for what they need
+# ./run_local.sh test --frameworks   the tests with PyTorch and Hugging Face's libraries
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 python=$root/.venv/bin/python
 
 if [ "${1:-}" = test ]; then
   shift
-  "$root/scripts/setup_venv.sh" test
   cd "$root"
+  if [ "${1:-}" = --frameworks ]; then
+    shift
+    exec scripts/test_frameworks.sh "$@"
+  fi
+  scripts/setup_venv.sh test
   if [ "${1:-}" = --cluster ]; then
     shift
-    "$python" scripts/flink/cluster.py fetch >/dev/null
-    "$python" -m tests.support.wheels
+    scripts/fetch_clusters.sh
     exec scripts/offline.sh "$python" -m pytest -m cluster "$@"
   fi
   exec "$python" -m pytest -n auto --maxprocesses 4 --dist loadfile "$@"

@@ -3,30 +3,51 @@
 import re
 import traceback
 
-from beam_pipeline.errors import DataError, PairfoldError, UsageError
+import grpc
+
+from beam_pipeline.errors import DataError, JobLost, PairfoldError, UsageError
 
 _STEP = r" \[while running '"
 _OURS = re.compile(rf"beam_pipeline\.errors\.(DataError|UsageError): ((?:(?!\nTraceback ).)*?){_STEP}", re.DOTALL)
 _SYSTEM = re.compile(rf"\[Errno \d+\] (?:[^\n]*Detail: \[errno \d+\] )?([^\n]*?)(?:{_STEP}|$)", re.MULTILINE)
-_WRAPPING = re.compile(r"^Pipeline \S+ failed in state \w+: |\b(?:org|java)\.[\w.$]+Exception: ")
+_JAVA_MEMORY = re.compile(r"\b(?:OutOfMemoryError|OutOfDirectMemoryError)\b(?:: ([\w ]+\w))?")
+_WRAPPING = re.compile(r"^Pipeline \S+ failed in state \w+: |^Caused by: |\b(?:org|java)\.[\w.$]+Exception: ")
+_JAVA_SETTINGS = {
+    "flink": "taskmanager.memory.task.heap.size (for direct buffers, taskmanager.memory.task.off-heap.size)",
+    "spark": "spark.executor.memory (with a local master, the job server's -Xmx)",
+}
 
 
-def cause_of(error: Exception) -> PairfoldError | None:
+def cause_of(error: Exception, runner: str = "local") -> PairfoldError | None:
     """The error that a user can act on, or None for one that is not understood."""
     if isinstance(error, PairfoldError):
         return type(error)(re.sub(f"{_STEP}.*", "", str(error), flags=re.DOTALL))
     text = "".join(traceback.format_exception_only(error))
     if found := _OURS.findall(text):
         return (UsageError if found[-1][0] == "UsageError" else DataError)(found[-1][1])
+    if java := _JAVA_MEMORY.search(text):
+        setting = _JAVA_SETTINGS.get(runner, "its heap size")
+        return DataError(
+            f"a Java process on {runner} ran out of memory ({java[1] or 'heap'}). Nothing was written. "
+            f"Raise {setting}, or pass a smaller --shard-size."
+        )
     if found := _SYSTEM.findall(text):
         return DataError(f"{found[-1]}. Nothing was written.")
     if "MemoryError" in text:
-        return DataError("a worker ran out of memory. Pass fewer --workers or a smaller --shard-size.")
+        fix = "Pass fewer --workers" if runner == "local" else "Give each worker more"
+        return DataError(f"a Python worker ran out of memory. Nothing was written. {fix}, or a smaller --shard-size.")
     return None
 
 
-def last_words(error: Exception) -> str:
+def last_words(error: BaseException | str) -> str:
     """The line that says most about a cluster's failure that is not understood."""
-    lines = [line for line in str(error).splitlines() if line.strip() and not line[0].isspace()]
-    last = _WRAPPING.sub("", (lines or [repr(error)])[-1])
-    return f"{last[:500].rstrip('.')}. A worker may have been lost; the cluster's logs say more."
+    text = error.details() or "" if isinstance(error, grpc.Call) else str(error)
+    lines = [line for line in text.splitlines() if line[:1].isalpha() and not line.startswith("End of exception")]
+    return _WRAPPING.sub("", (lines or [repr(error)])[-1])[:500].rstrip(".")
+
+
+def lost(why: str, job: str) -> JobLost:
+    return JobLost(
+        f"{why}. The job may still be running, so its files are left alone, and it will publish nothing.\n"
+        f"Cancel it if so, and then run again. It is {job}"
+    )

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,13 +18,15 @@ from apache_beam.options.pipeline_options import (
 )
 
 from beam_pipeline.errors import DataError, UsageError
-from beam_pipeline.runners import beam_internals, cluster, dataflow, flink
+from beam_pipeline.runners import beam_internals, cluster, dataflow, portable
+from beam_pipeline.runners.cores import usable_cores
 from beam_pipeline.runners.failures import cause_of, last_words
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.runners.options import Options
 from beam_pipeline.runners.workers import worker_processes
 
 _LOCAL = ("", "local", "direct", "fnapi", "switchingdirect", "bundlebaseddirect")
+_CLUSTERS = "DataflowRunner, FlinkRunner, SparkRunner or PrismRunner"
 _BYTES_A_WORKER = 4 << 20  # less input than this does not repay a process
 _CLUSTER_WORKERS = 8  # assumed where the flags do not say; it sets only how finely small inputs are cut
 # Under each of these, the launcher would not see a batch job to its end, and it is the launcher that commits.
@@ -45,14 +46,14 @@ class Runner:
         given = options.view_as(StandardOptions).runner or ""
         name = given.rpartition(".")[2].lower().removesuffix("runner")
         if name == "dask":
-            raise UsageError("DaskRunner mixes a step's outputs in silence. Use FlinkRunner, DataflowRunner or none.")
+            raise UsageError(f"DaskRunner mixes a step's outputs in silence. Use {_CLUSTERS}, or none.")
         if name not in _LOCAL:
             _check_cluster(given, workers)
         _check_supported(options, name)
         if name == "dataflow":
             dataflow.prepare(options)
-        elif name == "flink":
-            flink.prepare(options, flags)
+        elif name in ("flink", "spark"):
+            portable.check_flags(options, name, flags)
         if workers is not None and workers < 1:
             raise UsageError(f"--workers {workers} is out of range. Give 1 or more.")
         options.view_as(SetupOptions).save_main_session = False  # workers import the package instead
@@ -77,9 +78,8 @@ class Runner:
             given = self.options.get_all_options(drop_default=True)
             counts = (given.get(name) or 0 for name in ("parallelism", "max_num_workers", "num_workers"))
             return next((count for count in counts if count > 0), _CLUSTER_WORKERS)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         asked = self.workers or self.options.get_all_options(drop_default=True).get("direct_num_workers")
-        return asked or max(1, min(cores, input_bytes // _BYTES_A_WORKER))
+        return asked or max(1, min(usable_cores(), input_bytes // _BYTES_A_WORKER))
 
     def run(self, build: Callable[[beam.Pipeline], object], workers: int, libraries: tuple[str, ...] = ()) -> None:
         """Runs a pipeline to its end. A failure that a user can act on comes out as a PairfoldError.
@@ -94,16 +94,17 @@ class Runner:
         except Exception as error:
             if str(error).startswith("KeyboardInterrupt"):  # Beam wraps one that arrives within a step
                 raise KeyboardInterrupt from None
-            if cause := cause_of(error):
+            if cause := cause_of(error, self.name):
                 raise cause from error
             if self.local:
                 raise
-            raise DataError(f"the job failed on {self.name}, and nothing was written: {last_words(error)}") from error
+            said = f"{last_words(error)}. A worker may have been lost; the cluster's logs say more."
+            raise DataError(f"the job failed on {self.name}, and nothing was written: {said}") from error
 
     def _run_here(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
         self.options.view_as(StandardOptions).runner = None  # Beam's DirectRunner would first try to download Prism
         self.options.view_as(DirectOptions).direct_running_mode = "in_memory"
-        with worker_processes(workers) if workers > 1 else contextlib.nullcontext():
+        with worker_processes(workers, self.options) if workers > 1 else contextlib.nullcontext():
             pipeline = beam.Pipeline(LocalRunner(workers), self.options)
             shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it
             build(pipeline)
@@ -147,4 +148,4 @@ def _check_cluster(given: str, workers: int | None) -> None:
     try:
         beam.runners.create_runner(given)
     except (ValueError, ImportError):
-        raise UsageError(f"--runner {given} is unknown. Use FlinkRunner or DataflowRunner, or leave it out.") from None
+        raise UsageError(f"--runner {given} is unknown. Use {_CLUSTERS}, or leave it out.") from None

@@ -13,18 +13,39 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import beam_pipeline
 
 # A worker has Beam and protobuf before it installs anything. The others serve loading, the report and the terminal.
 _LEFT_OUT = {"apache-beam", "protobuf", "tensorflow", "tfx-bsl", "jinja2", "rich"}
+_NOT_FOR_BUILDING = {"s3", "test", "bench", "frameworks"}  # extras
 _WHEEL = "Wheel-Version: 1.0\nGenerator: pairfold\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
 def libraries_for(paths: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    """The optional libraries of a job on these paths. A recipe that needs spaCy has imported it, to check its flags."""
-    on_s3 = any(path.startswith("s3://") for given in paths.values() for path in given)
-    return tuple(name for name, needed in (("boto3", on_s3), ("spacy", "spacy" in sys.modules)) if needed)
+    """The optional libraries that a job on these paths needs. Beam imports boto3 anyway, so only a path tells."""
+    return ("boto3",) if any(path.startswith("s3://") for given in paths.values() for path in given) else ()
+
+
+def requirements() -> set[str]:
+    """What the distribution requires, and the libraries of its extras that this process has imported.
+
+    Settings that need an optional library have imported it by now, to check that it is there.
+    """
+    declared = [Requirement(each) for each in importlib.metadata.requires("pairfold") or ()]
+
+    def of(extra: str) -> set[str]:
+        return {
+            canonicalize_name(each.name)
+            for each in declared
+            if not each.marker or each.marker.evaluate({"extra": extra})
+        }
+
+    extras = set(importlib.metadata.metadata("pairfold").get_all("Provides-Extra", ())) - _NOT_FOR_BUILDING
+    providers = importlib.metadata.packages_distributions()
+    imported = {canonicalize_name(name) for module in providers.keys() & sys.modules for name in providers[module]}
+    return of("").union(*(of(extra) & imported for extra in extras)) - _LEFT_OUT
 
 
 def write_wheel(folder: str, extra: tuple[str, ...] = ()) -> str:
@@ -34,9 +55,7 @@ def write_wheel(folder: str, extra: tuple[str, ...] = ()) -> str:
     files = {path.relative_to(source.parent).as_posix(): path.read_bytes() for path in shipped}
     about = f"pairfold-{release}.dist-info"
     fields = ["Metadata-Version: 2.1", "Name: pairfold", f"Version: {release}"]
-    declared = map(Requirement, importlib.metadata.requires("pairfold") or ())
-    needed = {each.name for each in declared if not each.marker or each.marker.evaluate({"extra": ""})} - _LEFT_OUT
-    fields += [f"Requires-Dist: {_pinned(name)}" for name in sorted(needed.union(extra))]
+    fields += [f"Requires-Dist: {_pinned(name)}" for name in sorted(requirements().union(extra))]
     files |= {f"{about}/METADATA": "\n".join([*fields, ""]).encode(), f"{about}/WHEEL": _WHEEL.encode()}
     record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
     files[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()

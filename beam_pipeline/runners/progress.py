@@ -1,6 +1,7 @@
 """A channel from workers to whoever shows progress. Beam's metrics arrive only when the job is over."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -14,6 +15,12 @@ def report(stage: str, amount: int = 0, unit: str = "", total: int | None = None
     """Does nothing on a cluster's workers, where nobody listens."""
     if _listeners:
         _listeners[-1](stage, amount, unit, total)
+
+
+def announce(line: str) -> None:
+    """For what must stay on the screen once progress has moved on, such as a job's id."""
+    if _listeners:
+        print(line, file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import python_urns
 from apache_beam.portability.api import beam_fn_api_pb2 as fn_api
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
@@ -23,6 +25,8 @@ from apache_beam.runners.worker.data_plane import InMemoryDataChannel
 
 from beam_pipeline.errors import DataError
 from beam_pipeline.runners import beam_internals, progress
+
+_START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # a fork is not safe on macOS
 
 
 def _take_data(channel: InMemoryDataChannel, instruction: str) -> bytes:
@@ -49,7 +53,8 @@ def _end_with_launcher() -> None:
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, options: PipelineOptions) -> None:
+    FileSystems.set_options(options)  # a spawned process inherits nothing, and these name the object store
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_launcher, daemon=True).start()
@@ -71,15 +76,15 @@ def _serve(pipe: Connection) -> None:
 
 
 class _Pool:
-    def __init__(self, size: int) -> None:
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    def __init__(self, size: int, options: PipelineOptions) -> None:
+        context: Any = multiprocessing.get_context(_START_METHOD)
         self.processes: list[Any] = []
         self.idle: list[tuple[Any, Connection]] = []
         self.failure: Exception | None = None
         self._lock = threading.Lock()
         for _ in range(size):
             ours, theirs = context.Pipe()
-            process = context.Process(target=_serve, args=(theirs,), daemon=True)
+            process = context.Process(target=_serve, args=(theirs, options), daemon=True)
             process.start()
             theirs.close()
             self.processes.append(process)
@@ -135,9 +140,9 @@ class _Handler(worker_handlers.EmbeddedWorkerHandler):
 
 
 @contextlib.contextmanager
-def worker_processes(count: int) -> Iterator[None]:
+def worker_processes(count: int, options: PipelineOptions) -> Iterator[None]:
     """Within the block, one FnApiRunner run uses these. Enter it before starting any thread: it forks."""
-    pool = _Pool(count)
+    pool = _Pool(count, options)
     register = worker_handlers.WorkerHandler.register_environment(python_urns.EMBEDDED_PYTHON, None)
     register(lambda *arguments: _Handler(pool, *arguments))
     try:

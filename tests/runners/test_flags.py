@@ -7,7 +7,7 @@ import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability import flink_runner
 
-from beam_pipeline.runners import flink
+from beam_pipeline.runners import portable
 from beam_pipeline.runners.launch import Runner
 from tests.support.running import SAMPLE, pairfold
 
@@ -27,6 +27,9 @@ DATAFLOW = "--runner DataflowRunner --project some-project --region us-central1"
         (FLINK, ["--job_endpoint", "--flink_job_server_jar", "--flink_version", "--environment_type"]),
         (f"{FLINK} --flink_version 2.2", ["needs a way to start Python workers"]),
         ("--runner FlinkRunner --flink_job_server_jar absent.jar", ["absent.jar does not exist"]),
+        ("--runner SparkRunner", ["--job_endpoint", "--spark_job_server_jar", "--spark_version", "scripts/spark"]),
+        ("--runner SparkRunner --spark_version 3 --spark_master_url spark://a:1", ["a way to start Python workers"]),
+        ("--runner SparkRunner --spark_job_server_jar absent.jar", ["absent.jar does not exist"]),
         ("--runner DataflowRunner", ["--project", "--region", "--temp_location"]),
         (f"{DATAFLOW} --temp_location /tmp", ["--temp_location /tmp is not in Cloud Storage"]),
         (f"{DATAFLOW} --temp_location gs://bucket/tmp", ["--items", "workers cannot see"]),
@@ -63,7 +66,10 @@ def test_a_job_server_that_beam_started_is_stopped_even_after_a_failure(monkeypa
             self.stopped = True
 
     monkeypatch.setattr(flink_runner.FlinkRunner, "default_job_server", lambda *_: Server())
-    with contextlib.suppress(RuntimeError), flink.runner() as runner:
+    with (
+        contextlib.suppress(RuntimeError),
+        portable.job_server(PipelineOptions(["--runner=FlinkRunner"]), "flink") as runner,
+    ):
         server = runner.default_job_server(PipelineOptions([]))
         assert not server.stopped
         raise RuntimeError

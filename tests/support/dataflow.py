@@ -1,6 +1,7 @@
 """A loopback stand-in for Dataflow's REST API. It records each submitted job and reports it done.
 
 It runs nothing, unless `service.worker` is set: that gets the job, and gives the text of its failure, if any.
+`service.refuse` gets each request, and may give the HTTP status to refuse it with.
 
     with dataflow.service() as service:
         run([*service.beam_flags, "--runner=DataflowRunner", "--project=some-project", "--region=us-central1",
@@ -62,14 +63,15 @@ class Service:
         self.jobs: list[Job] = []
         self.final_state = "JOB_STATE_DONE"
         self.worker: Callable[[Job], str | None] | None = None
-        self._state, self._failure = self.final_state, None
+        self.refuse: Callable[[Request], int | None] = lambda request: None
+        self.state, self._failure = self.final_state, None
 
     def _run(self, job: Job) -> None:
         self._failure = "the worker itself failed"
         try:
             self._failure = self.worker(job)
         finally:
-            self._state = "JOB_STATE_FAILED" if self._failure else "JOB_STATE_DONE"
+            self.state = "JOB_STATE_FAILED" if self._failure else "JOB_STATE_DONE"
 
     def __call__(self, environ: dict, start_response: Callable):
         status, answer = self._answer(Request(environ))
@@ -78,21 +80,25 @@ class Service:
     def _answer(self, request: Request) -> tuple[int, dict]:
         if not (match := _PATH.fullmatch(request.path)):
             return 404, {"error": {"code": 404, "message": f"The stand-in does not serve {request.path}"}}
+        if status := self.refuse(request):
+            return status, {"error": {"code": status, "message": "Quota exceeded" if status == 429 else "Refused"}}
         project, region, number, detail = match.groups()
         if request.method == "POST" and number is None:
             self.jobs.append(Job(project, region, json.loads(request.data), len(request.data)))
             number = len(self.jobs)
-            self._state, self._failure = "JOB_STATE_RUNNING" if self.worker else self.final_state, None
+            self.state, self._failure = "JOB_STATE_RUNNING" if self.worker else self.final_state, None
             if self.worker:
                 threading.Thread(target=self._run, args=(self.jobs[-1],), daemon=True).start()
-        elif detail == "/messages" and self._state == "JOB_STATE_FAILED":
+        elif request.method == "PUT":
+            self.state = "JOB_STATE_CANCELLED"
+        elif detail == "/messages" and self.state == "JOB_STATE_FAILED":
             message = {"time": "2026-01-01T00:00:00Z", "messageImportance": "JOB_MESSAGE_ERROR"}
             return 200, {"jobMessages": [message | {"messageText": self._failure}]}
         elif detail or number is None:
             return 200, {}
         job = self.jobs[int(number) - 1].body
         identity = {"id": str(number), "projectId": project, "location": region, "name": job["name"]}
-        return 200, identity | {"currentState": self._state}
+        return 200, identity | {"currentState": self.state}
 
 
 @contextlib.contextmanager

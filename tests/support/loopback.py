@@ -56,11 +56,14 @@ def cloud_environment(folder: Path) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def package_index_allowed() -> Iterator[None]:
-    """Lifts the guard, here and in the children started meanwhile. Keep nothing but `pip install` inside."""
+def guard_lifted() -> Iterator[None]:
+    """Here and in the children started meanwhile. It is for `pip install`, and for a network that has no way out."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv(loopback_guard.LOG_VARIABLE, raising=False)
         yield
+
+
+package_index_allowed = guard_lifted
 
 
 class Attempts:

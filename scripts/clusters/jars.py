@@ -1,4 +1,4 @@
-"""Builds the class path once, in the user's cache: the jars named by pom.xml, and our launchers."""
+"""Builds an engine's class path once, in the user's cache: the jars named by its POM, and our launchers."""
 
 import hashlib
 import os
@@ -8,29 +8,34 @@ import sys
 import tempfile
 from pathlib import Path
 
-LAUNCHERS = ["JobServer.java", "OnLoopback.java", "OwnPool.java"]
-SOURCES = [Path(__file__).with_name(name) for name in ("pom.xml", *LAUNCHERS)]
+LAUNCHERS = {
+    "flink": ["JobServer.java", "OnLoopback.java", "OwnPool.java"],
+    "spark": ["JobServer.java", "OnLoopback.java"],
+}
 COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pairfold" / "flink"
+def cache_folder(name: str) -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pairfold" / name
 
 
-def fetch() -> Path:
+def fetch(engine: str) -> Path:
     """Returns the folder of jars. It is named after its sources, so a change to them builds it anew."""
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in SOURCES)).hexdigest()
-    folder = cache_folder() / f"jars-{digest[:12]}"
+    pom = f"{engine}.pom.xml"
+    sources = [Path(__file__).with_name(name) for name in (pom, *LAUNCHERS[engine])]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    folder = cache_folder(engine) / f"jars-{digest[:12]}"
     if folder.is_dir():
         return folder
-    print(f"Fetching Flink and Beam's job server into {folder}", file=sys.stderr)
+    print(f"Fetching {engine.title()} and Beam's job server into {folder}", file=sys.stderr)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         # Maven writes beside its POM, which must not be in the checkout.
-        for source in SOURCES:
+        for source in sources:
             shutil.copy(source, scratch)
-        _run(scratch, "mvn", "-B", "-q", COPY_DEPENDENCIES, "-DincludeScope=runtime", "-DoutputDirectory=jars")
-        _run(scratch, "javac", "-proc:none", "-cp", "jars/*", "-d", "classes", *LAUNCHERS)
+        copy = [COPY_DEPENDENCIES, "-DincludeScope=runtime", "-DoutputDirectory=jars"]
+        _run(scratch, "mvn", "-B", "-q", "-f", pom, *copy)
+        _run(scratch, "javac", "-proc:none", "-cp", "jars/*", "-d", "classes", *LAUNCHERS[engine])
         _run(scratch, "jar", "cf", "jars/launchers.jar", "-C", "classes", ".")
         if not folder.is_dir():
             Path(scratch, "jars").rename(folder)

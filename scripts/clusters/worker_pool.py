@@ -20,6 +20,8 @@ from apache_beam.portability.api import beam_provision_api_pb2_grpc as provision
 from apache_beam.runners.worker import sdk_worker_main
 from google.protobuf import json_format, text_format
 
+from beam_pipeline.runners import beam_internals
+
 PID_FILE = Path("worker.pid")
 READY_FILE = Path("pool.ready")
 
@@ -43,11 +45,12 @@ def worker_environment(request: fn_api.StartWorkerRequest) -> dict[str, str]:
 
 def run_worker(environment: dict[str, str]) -> None:
     os.environ.update(environment)
+    beam_internals.end_bundles_promptly()
     sdk_worker_main.main([])
 
 
 class WorkerPool(fn_api_grpc.BeamFnExternalWorkerPoolServicer):
-    """Gives each job a fresh process, forked from one that has imported Beam and nothing of the job's."""
+    """Gives each job a fresh process, forked from one that has imported Beam and nothing of the job."""
 
     def __init__(self) -> None:
         self._context = multiprocessing.get_context("forkserver")

@@ -11,8 +11,10 @@ import sys
 import zipfile
 
 import pytest
+from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
 from packaging.utils import canonicalize_name
 
+from beam_pipeline.recipes import build
 from beam_pipeline.runners import package
 from tests.support import dataflow, stores
 from tests.support.recipes import EXAMPLES, RECIPES
@@ -116,7 +118,7 @@ def test_the_submission_has_the_graph_the_options_and_the_package(store):
 
     graph = job.pipeline(lambda url: fetch(store, url)).components
     names = {transform.unique_name for transform in graph.transforms.values()}
-    assert {"Join/First", "Join/Second", "Fold", "WriteRecords/WriteShards"} <= names
+    assert {"JoinPairs/ById1/CoGroupByKey", "AssignFolds", "WriteDataset/WriteRecords/WriteFiles"} <= names
     assert [environment.urn for environment in graph.environments.values()] == ["beam:env:docker:v1"]
 
     name = fetch(store, job.packages["extra_packages.txt"]).decode().strip()
@@ -143,6 +145,33 @@ def test_the_graph_does_not_grow_with_files_folds_or_shards(store):
     assert len(large.components.transforms) == len(small.components.transforms)
     assert large.ByteSize() < small.ByteSize() * 1.01 < 1_000_000
     assert large_request < small_request * 1.01
+
+
+def test_a_dry_run_builds_the_graph_that_a_large_input_is_submitted_with(store, monkeypatch):
+    graphs, run = [], DataflowRunner.run_pipeline
+
+    def noted(runner, *arguments):
+        try:
+            return run(runner, *arguments)
+        finally:
+            steps = runner.proto_pipeline.components.transforms.values()
+            graphs.append({step.unique_name: (step.spec.urn, len(step.inputs), len(step.outputs)) for step in steps})
+
+    monkeypatch.setattr(DataflowRunner, "run_pipeline", noted)
+    monkeypatch.setattr(build, "_LARGE_INPUT", 1)
+    job = ["pairs", *store.upload(SAMPLE), "--output", f"{store.url}/out"]
+    pairfold(*job, *CLOUD, f"--temp_location={store.url}/tmp", "--dry-run")
+    submit(store, *job)
+    dry, submitted = graphs
+    assert dry == submitted
+
+
+def test_workers_get_an_optional_library_only_if_the_launcher_has_imported_it(monkeypatch):
+    monkeypatch.delitem(sys.modules, "spacy", raising=False)
+    without = package.requirements()
+    monkeypatch.setitem(sys.modules, "spacy", object())
+    assert package.requirements() - without == {"spacy"}
+    assert not {"pytest", "moto", "boto3", "tensorflow"} & without
 
 
 def test_workers_get_boto3_only_for_s3():

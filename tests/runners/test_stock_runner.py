@@ -1,7 +1,5 @@
 """The graph is plain Beam: it gives the same dataset under FnApiRunner's own scheduler as under ours."""
 
-import importlib.util
-
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
@@ -18,8 +16,6 @@ JOBS = {
 
 @pytest.mark.parametrize("name", JOBS)
 def test_the_stock_runner_gives_the_same_dataset(name, tmp_path, monkeypatch):
-    if name == "negatives" and not hasattr(importlib.util.find_spec("beam_pipeline.engine"), "name"):
-        pytest.xfail("the second join's inputs make a cycle of watermarks")
     pairfold(*JOBS[name], "--workers", 1, "--output", tmp_path / "ours")
     monkeypatch.setattr(launch, "LocalRunner", lambda workers: FnApiRunner())
     pairfold(*JOBS[name], "--workers", 1, "--output", tmp_path / "stock")

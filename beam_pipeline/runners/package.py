@@ -43,9 +43,15 @@ def requirements() -> set[str]:
         }
 
     extras = set(importlib.metadata.metadata("pairfold").get_all("Provides-Extra", ())) - _NOT_FOR_BUILDING
-    providers = importlib.metadata.packages_distributions()
-    imported = {canonicalize_name(name) for module in providers.keys() & sys.modules for name in providers[module]}
-    return of("").union(*(of(extra) & imported for extra in extras)) - _LEFT_OUT
+    optional = set().union(*map(of, extras)) - of("")
+    return of("").union(filter(_is_imported, optional)) - _LEFT_OUT
+
+
+def _is_imported(library: str) -> bool:
+    try:
+        return any(path.parts[0].partition(".")[0] in sys.modules for path in importlib.metadata.files(library) or ())
+    except importlib.metadata.PackageNotFoundError:
+        return False
 
 
 def write_wheel(folder: str, extra: tuple[str, ...] = ()) -> str:

@@ -8,7 +8,7 @@ import pytest
 
 from beam_pipeline.errors import DataError, JobLost
 from beam_pipeline.runners import dataflow as watching
-from beam_pipeline.runners import package, progress
+from beam_pipeline.runners import progress
 from beam_pipeline.runners.launch import Runner
 from tests.support import dataflow, stores
 from tests.support.running import SAMPLE, pairfold
@@ -32,8 +32,7 @@ def pauses(monkeypatch):
 
 
 @pytest.fixture
-def service(pauses, monkeypatch):
-    monkeypatch.setattr(package, "requirements", set)  # which takes a second, and is tested elsewhere
+def service(pauses):
     with stores.gcs() as store, stores.in_use(store), dataflow.service() as served:
         served.store, served.final_state = store, "JOB_STATE_RUNNING"
         served.beam_flags += ["--runner=DataflowRunner", "--project=some-project", "--region=us-central1"]

@@ -12,7 +12,7 @@ from apache_beam.portability.api import beam_job_api_pb2_grpc
 from werkzeug import Request, Response
 
 from beam_pipeline.errors import DataError, JobLost
-from beam_pipeline.runners import flink, package
+from beam_pipeline.runners import flink
 from beam_pipeline.runners.launch import Runner
 from tests.support.stores import serve
 
@@ -50,7 +50,6 @@ class JobServer(beam_job_api_pb2_grpc.JobServiceServicer):
 
 @pytest.fixture
 def fails(monkeypatch):
-    monkeypatch.setattr(package, "requirements", set)  # which takes a second, and is tested elsewhere
     monkeypatch.setattr(flink, "_POLL_SECONDS", 0)
 
     def run(runner, failure, *flags):

@@ -1,7 +1,7 @@
 """Arrow columns to tf.Example and tf.SequenceExample bytes, a column at a time.
 
-The result is what protobuf writes, with features sorted by name. Protobuf's encoder and tfx-bsl's each order features
-differently in every process, so neither gives the same bytes twice.
+The result is what protobuf writes, with features sorted by name. Protobuf itself needs a Python message for each
+row, which is many times slower. The encoder of tfx-bsl orders the features differently in every process.
 """
 
 from collections.abc import Mapping

@@ -4,6 +4,7 @@ The result is what protobuf writes, with features sorted by name. Protobuf itsel
 row, which is many times slower. The encoder of tfx-bsl orders the features differently in every process.
 """
 
+import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,6 +28,9 @@ def varint_sizes(values: Array) -> Array:
 def varints(values: Array, tag: bytes = b"") -> Strings:
     """Each value as a varint, after `tag`."""
     numbers: Array = values.astype(np.int64, copy=False).view(np.uint64)
+    if numbers.max(initial=0) < 0x80:
+        small = numbers.astype(np.uint8)
+        return strings.fixed(np.stack([np.full_like(small, tag[0]), small], axis=1) if tag else small)
     sizes = varint_sizes(values)
     bounds = strings.bounds_of(sizes + len(tag))
     data = np.empty(bounds[-1], np.uint8)
@@ -45,6 +49,7 @@ def field(tag: bytes, *parts: Strings) -> Strings:
     return concat(varints(sum(map(strings.sizes, parts), np.zeros(1, np.int64)), tag), *parts)
 
 
+@functools.lru_cache(maxsize=1024)
 def key_field(name: bytes) -> bytes:
     return field(FIELD_1, pa.array([name], BYTES))[0].as_py()
 
@@ -57,38 +62,57 @@ def _as_lists(column: pa.Array) -> tuple[pa.Array, Array]:
     return column.drop_null(), strings.bounds_of(column.is_valid().to_numpy(zero_copy_only=False))
 
 
-def _features(values: pa.Array, bounds: Array) -> Strings:
-    """One Feature message for each run of values."""
+def _feature_parts(values: pa.Array, bounds: Array) -> tuple[Strings, Strings]:
+    """One Feature message for each run of values, as its headers and the rest. The rest may be large."""
     if values.null_count:
         raise ValueError("a list of a tf.Example cannot hold nulls")
     if pa.types.is_null(values.type):
-        return strings.cut(b"", bounds)
+        return strings.cut(b"", bounds), strings.cut(b"", bounds)
     if pa.types.is_floating(values.type):
-        tag, packed = FIELD_2, strings.cut(values.to_numpy().astype("<f4").view(np.uint8), bounds * 4)
+        floats = np.ascontiguousarray(values.to_numpy(), "<f4")
+        tag, packed = FIELD_2, strings.cut(floats.view(np.uint8), bounds * 4)
     elif pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
         tag, packed = FIELD_3, strings.merge(varints(values.cast(pa.int64()).to_numpy()), bounds)
     else:
-        return field(FIELD_1, strings.merge(field(FIELD_1, values.cast(BYTES)), bounds))
+        listed = strings.merge(field(FIELD_1, values.cast(BYTES)), bounds)
+        return varints(strings.sizes(listed), FIELD_1), listed
     sizes = strings.sizes(packed)
     header = pc.if_else(sizes > 0, varints(sizes, FIELD_1), pa.scalar(b"", BYTES))
-    return field(tag, header, packed)
+    return concat(varints(strings.sizes(header) + sizes, tag), header), packed
+
+
+def _features(values: pa.Array, bounds: Array) -> Strings:
+    return concat(*_feature_parts(values, bounds))
+
+
+def _entry_header(name: str, sizes: Array, *more: Strings) -> Strings:
+    """What comes before a value of each of these sizes in a map entry, and then `more`."""
+    key, value = key_field(name.encode()), varints(sizes, FIELD_2)
+    return concat(varints(len(key) + strings.sizes(value) + sizes, FIELD_1), key, value, *more)
 
 
 def _entries(name: str, values: Strings) -> Strings:
-    key, sizes = key_field(name.encode()), strings.sizes(values)
-    return concat(varints(len(key) + 1 + varint_sizes(sizes) + sizes, FIELD_1), key, varints(sizes, FIELD_2), values)
+    return concat(_entry_header(name, strings.sizes(values)), values)
+
+
+def _entry_parts(name: str, column: pa.Array | pa.ChunkedArray) -> tuple[Strings, Strings]:
+    """Joining these is left to the caller, so that large values are not copied once for each level of headers."""
+    column = strings.whole(column)
+    headers, rest = _feature_parts(*_as_lists(column))
+    headers = _entry_header(name, strings.sizes(headers) + strings.sizes(rest), headers)
+    return pc.if_else(column.is_valid(), headers, pa.scalar(b"", BYTES)) if column.null_count else headers, rest
 
 
 def entries(name: str, column: pa.Array | pa.ChunkedArray) -> Strings:
     """A column as entries of an Example's feature map. A null gives no entry."""
-    column = strings.whole(column)
-    found = _entries(name, _features(*_as_lists(column)))
-    return pc.if_else(column.is_valid(), found, pa.scalar(b"", BYTES)) if column.null_count else found
+    return concat(*_entry_parts(name, column))
 
 
 def examples(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Strings:
     """One tf.Example a row. Integers and booleans become int64, floats float32, and text and binary bytes."""
-    return field(FIELD_1, *(entries(name, columns[name]) for name in sorted(columns, key=str.encode)))
+    return field(
+        FIELD_1, *(part for name in sorted(columns, key=str.encode) for part in _entry_parts(name, columns[name]))
+    )
 
 
 def sequence_examples(context: Mapping[str, pa.Array], lists: Mapping[str, pa.Array]) -> Strings:

@@ -31,6 +31,8 @@ class LabelSpec:
     """`columns` are the names or positions of the `ids` id columns, and perhaps of the label.
 
     With `optional_label`, a file may lack the label. `carried` pairs a name to give with a further column to read.
+    With `inline`, the ids are texts and stay untrimmed. With `doubts`, a row that was taken for the header is also
+    given as a row, if it could be one, with the column `maybe_header` true.
     """
 
     flag: str
@@ -40,6 +42,8 @@ class LabelSpec:
     optional_label: bool = False
     ids: int = 2
     carried: tuple[tuple[str, str], ...] = ()
+    inline: bool = False
+    doubts: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,21 +65,31 @@ def id_columns(count: int) -> tuple[str, ...]:
 
 def survey_labels(file: storage.File, spec: LabelSpec, span_bytes: int) -> LabelSource:
     values.check_type(spec.label_type, "--label-type")
-    optional, read = spec.optional_label or len(spec.columns or ()) <= spec.ids, (*id_columns(spec.ids), "label")
-    numeric = spec.label_type != "text"
-    required = tuple(column for _, column in spec.carried if spec.flag == "--labels")
+    spec = replace(spec, columns=spec.options.columns or spec.columns)
+    read = (*id_columns(spec.ids), "label")
     wanted = ColumnSpec(
-        spec.flag, spec.options, spec.columns, read, numeric, optional, spec.ids, spec.carried, required
+        spec.flag,
+        spec.options,
+        spec.columns,
+        read,
+        numeric_label=spec.label_type != "text",
+        optional_label=spec.optional_label or len(spec.columns or ()) <= spec.ids,
+        ids=spec.ids,
+        carried=spec.carried,
+        required=tuple(column for _, column in spec.carried if spec.flag == "--labels"),
+        inline=spec.inline,
+        doubts=spec.doubts,
     )
     columns = survey_columns(file, wanted, span_bytes)
     table, picked, warnings = columns.table, columns.picked, columns.warnings
-    names = tuple(table.names[picked[name]] for name in read if name in picked) if table.names and table.header else ()
+    names = tuple(table.all_names[picked[name]] for name in read if name in picked and table.names and table.header)
     if names and not spec.columns:
         _check_order(file.path, names, spec.ids)
     padded = isinstance(table, Delimited) and table.layout.widest > len(table.names)
     if padded and not ("label" in picked or names or spec.columns or spec.optional_label):
         warnings += (f"{file.path}: the column after its ids is empty, so every pair gets the label 1.",)
-    return LabelSource(file, columns.spans, "label" in picked, names[:2] or None, warnings, columns, spec)
+    id_names = None if spec.inline else names[:2] or None
+    return LabelSource(file, columns.spans, "label" in picked, id_names, warnings, columns, spec)
 
 
 def _check_order(path: str, names: Sequence[str], ids: int) -> None:
@@ -105,7 +119,12 @@ def read_labels(source: LabelSource, span: Span) -> Iterator[Rows]:
     for batch in read_batches(source.columns, span):
         for name, _ in spec.carried:
             batch = batch.with_column(name, values.trim(batch.columns.get(name, pa.nulls(len(batch.lines), TEXT))))
-        yield _parsed(batch, spec.ids, spec.label_type, source.columns.decimal_comma)
+        batch = _parsed(batch, spec.ids, spec.label_type, source.columns.decimal_comma, spec.inline)
+        if spec.doubts:
+            line = source.columns.maybe_header or 0
+            batch = replace(batch, faults=tuple(fault for fault in batch.faults if fault[0] != line))
+            batch = batch.with_column("maybe_header", pa.array(batch.lines == line))
+        yield batch.rows()
 
 
 def parse_pairs(ids: Sequence[pa.Array], labels: pa.Array | None, label_type: str) -> Rows:
@@ -113,12 +132,14 @@ def parse_pairs(ids: Sequence[pa.Array], labels: pa.Array | None, label_type: st
     given = zip((*id_columns(len(ids)), "label"), [*ids] if labels is None else [*ids, labels], strict=False)
     columns = {name: cells.cast(TEXT).fill_null("") for name, cells in given}
     texts = pc.binary_join_element_wise(*columns.values(), pa.scalar("\t", TEXT)).view(BYTES)
-    return _parsed(Batch.of(columns, np.arange(1, len(texts) + 1), texts), len(ids), label_type, False)
+    return _parsed(Batch.of(columns, np.arange(1, len(texts) + 1), texts), len(ids), label_type).rows()
 
 
-def _parsed(batch: Batch, count: int, label_type: str, decimal_comma: bool) -> Rows:
-    ids = {name: values.trim(batch.columns[name]).view(BYTES) for name in id_columns(count)}
+def _parsed(batch: Batch, count: int, label_type: str, decimal_comma: bool = False, inline: bool = False) -> Batch:
+    trimmed = {name: values.trim(batch.columns[name]) for name in id_columns(count)}
+    ids = {name: (batch.columns[name] if inline else cells).view(BYTES) for name, cells in trimmed.items()}
     cells = batch.columns["label"] if "label" in batch.columns else pa.repeat(pa.scalar("1", TEXT), len(batch.lines))
     batch = replace(batch, columns={**ids, "label": cells, **batch.columns} | ids)
-    batch = batch.reject(np.any([values.is_empty(each) for each in ids.values()], axis=0), "bad_row", "an id is empty")
-    return values.with_labels(batch, label_type, decimal_comma).rows()
+    empty = np.any([values.is_empty(each) for each in trimmed.values()], axis=0)
+    batch = batch.reject(empty, "bad_row", "a text is empty" if inline else "an id is empty")
+    return values.with_labels(batch, label_type, decimal_comma)

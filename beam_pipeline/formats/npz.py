@@ -5,8 +5,7 @@ import io
 import math
 import tokenize
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
@@ -15,7 +14,7 @@ import pyarrow as pa
 
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError, PairfoldError
-from beam_pipeline.formats import strings
+from beam_pipeline.formats import archives, strings
 from beam_pipeline.formats.rows import Rows, TextOptions, rejected_rows
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.formats.tfrecord import MAX_RECORD
@@ -53,30 +52,41 @@ class Arrays:
     """Reads each array as a column of raw little-endian bytes. `line` counts the rows from 1."""
 
     def survey(self, file: storage.File, flag: str, options: TextOptions, span_bytes: int) -> Archive:
-        with _opened(file) as archive:
-            members = [_member(archive, entry, file.path) for entry in sorted(set(archive.namelist()))]
-        if not members:
-            raise DataError(f"{file.path} has no arrays. Save some with numpy.savez(path, x=x, y=y).")
-        if len({each.rows for each in members}) > 1:
-            found = ", ".join(f"{each.name} has {each.rows:,}" for each in members[:12])
-            raise DataError(
-                f"{file.path}: the first axis is the row, so its arrays must be equally long, but {found}. "
-                "Save arrays that belong to different splits in different files."
-            )
-        if (size := sum(each.row_bytes for each in members)) > MAX_RECORD:
-            raise DataError(f"{file.path}: a row has {size:,} bytes, and the limit is {MAX_RECORD:,}. Cut it smaller.")
-        return Archive(file, tuple(members))
+        return Archive(file, list_members(file))
 
     def read(self, source: Archive, span: None) -> Iterator[Rows]:
-        members = source.members
-        step = max(1, min(_BATCH_ROWS, _BATCH_BYTES // sum(each.row_bytes for each in members)))
-        with _opened(source.file) as archive:
-            for index, arrays in enumerate(zip(*(_batches(archive, each, step) for each in members), strict=True)):
-                columns = {
-                    PREFIX + each.name: strings.fixed(array.astype(array.dtype.newbyteorder("<"), copy=False))
-                    for each, array in zip(members, arrays, strict=True)
-                }
-                yield Rows(pa.table({**columns, "line": index * step + 1 + np.arange(len(arrays[0]))}), rejected_rows())
+        line = 1
+        for arrays in read_rows(source.file, source.members):
+            columns = {
+                PREFIX + each.name: strings.fixed(array.astype(array.dtype.newbyteorder("<"), copy=False))
+                for each, array in zip(source.members, arrays, strict=True)
+            }
+            yield Rows(pa.table({**columns, "line": line + np.arange(len(arrays[0]))}), rejected_rows())
+            line += len(arrays[0])
+
+
+def list_members(file: storage.File, text: bool = False) -> tuple[Member, ...]:
+    """The arrays, by name. With `text`, they may hold strings and times, and no complex numbers."""
+    with _opened(file) as archive:
+        members = [_member(archive, entry, file.path, text) for entry in sorted(set(archive.namelist()))]
+    if not members:
+        raise DataError(f"{file.path} has no arrays. Save some with numpy.savez(path, x=x, y=y).")
+    if len({each.rows for each in members}) > 1:
+        found = ", ".join(f"{each.name} has {each.rows:,}" for each in members[:12])
+        raise DataError(
+            f"{file.path}: the first axis is the row, so its arrays must be equally long, but {found}. "
+            "Save arrays that belong to different splits in different files."
+        )
+    if (size := sum(each.row_bytes for each in members)) > MAX_RECORD:
+        raise DataError(f"{file.path}: a row has {size:,} bytes, and the limit is {MAX_RECORD:,}. Cut it smaller.")
+    return tuple(members)
+
+
+def read_rows(file: storage.File, members: Sequence[Member]) -> Iterator[tuple[Array, ...]]:
+    """The same few rows of each of these arrays."""
+    step = max(1, min(_BATCH_ROWS, _BATCH_BYTES // sum(each.row_bytes for each in members)))
+    with _opened(file) as archive:
+        yield from zip(*(_batches(archive, each, step) for each in members), strict=True)
 
 
 @contextlib.contextmanager
@@ -86,7 +96,7 @@ def _opened(file: storage.File) -> Iterator[zipfile.ZipFile]:
             yield archive
     except PairfoldError:
         raise
-    except (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, RuntimeError, ValueError) as error:
+    except (*archives.ERRORS, tokenize.TokenError, SyntaxError, ValueError) as error:
         raise DataError(
             f"{file.path} is not a whole .npz archive ({error}). Save it with numpy.savez(path, x=x, y=y)."
         ) from None
@@ -98,7 +108,7 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return np.lib.format.read_array_header_2_0(stream)
 
 
-def _member(archive: zipfile.ZipFile, entry: str, path: str) -> Member:
+def _member(archive: zipfile.ZipFile, entry: str, path: str, text: bool) -> Member:
     if not entry.endswith(".npy"):
         raise ValueError(f"{entry!r} in it is no array")
     with archive.open(entry) as stream:
@@ -106,9 +116,10 @@ def _member(archive: zipfile.ZipFile, entry: str, path: str) -> Member:
         size = archive.getinfo(entry).file_size - stream.tell()
     name = entry.removesuffix(".npy")
     lead = f"{path}: array {name!r}"
+    wanted = "numbers, or strings as array.astype(str)," if text else "numbers"
     if dtype.hasobject:
-        raise DataError(f"{lead} holds pickled objects, which are not read. Save numbers of one shape.")
-    if dtype.kind not in "biufc" or dtype.char in "gG":
+        raise DataError(f"{lead} holds pickled objects, which are not read. Save {wanted} of one shape.")
+    if dtype.kind not in ("biufSUM" if text else "biufc") or not dtype.itemsize or dtype.char in "gG":
         raise DataError(f"{lead} has dtype {dtype}. Expected booleans or numbers of up to 64 bits: convert it.")
     if not shape or 0 in shape[1:]:
         raise DataError(f"{lead} has shape {shape}. Expected a first axis of rows, each with a value: leave it out.")

@@ -16,12 +16,14 @@ REJECTED = pa.schema([("line", pa.int64()), ("reason", pa.string()), ("text", pa
 
 @dataclass(frozen=True)
 class TextOptions:
-    """How one input's text is to be read. None means: detect it."""
+    """How one input's text is to be read. None means: detect it. `columns` are this input's own, in any format."""
 
     encoding: str | None = None
     delimiter: str | None = None
     header: bool | None = None
     quoting: bool | None = None
+    escape: str | None = None
+    columns: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Rows:
 
     table: pa.Table
     rejected: pa.Table
+    warnings: tuple[str, ...] = ()
 
     def places(self) -> Array:
         """Each good row's position in the batch from 0, counting the rejected rows too."""

@@ -132,8 +132,10 @@ def test_json_values(tmp_path):
     assert type(found.rows[0]["n"][0]) is float
 
 
-def test_the_nan_that_python_writes(tmp_path):
-    assert math.isnan(items(jsonl(tmp_path, {"id": 1, "x": math.nan})).clean[0]["x"][0])
+def test_the_nan_that_python_writes_is_a_missing_value(tmp_path):
+    found = items(jsonl(tmp_path, {"id": 1, "x": math.nan, "v": [math.nan]}, {"id": 2, "x": "a"}, {"id": math.nan}))
+    assert ([row.get("x") for row in found.rows], found.faults) == ([None, ["a"]], [(3, "bad_item")])
+    assert math.isnan(found.rows[0]["v"][0])
 
 
 @pytest.mark.parametrize(
@@ -161,10 +163,10 @@ def test_unusable_json_rows(tmp_path, row, detail):
     assert detail in found.rejected[0]["detail"]
 
 
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_document_is_named(tmp_path, indent):
-    with pytest.raises(DataError, match="not JSON Lines"):
-        items(save(tmp_path, json.dumps([{"id": 1}, {"id": 2}], indent=indent)))
+@pytest.mark.parametrize("document", [{"data": [{"id": 1}]}, [[1, "a"], [2, "b"]]])
+def test_a_json_document_that_is_no_table_is_named(tmp_path, document):
+    with pytest.raises(DataError, match="neither an array of objects nor JSON Lines"):
+        items(save(tmp_path, json.dumps(document, indent=2)))
 
 
 def test_one_feature_with_two_types_in_a_file(tmp_path):

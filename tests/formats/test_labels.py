@@ -171,7 +171,7 @@ def test_wrong_columns_are_a_wrong_call(tmp_path, columns):
         labels(save(tmp_path, TSV), columns)
 
 
-@pytest.mark.parametrize("text", ["label,id1,id2\n1,2,3\n", ",a,b\n0,5,6\n1,7,8\n", "id,score\n1,2\n"])
+@pytest.mark.parametrize("text", ["label,id1,id2\n1,2,3\n", ",b,y\n0,5,1\n1,7,0\n", "id,score\n1,2\n"])
 def test_a_header_in_another_order_stops_the_run(tmp_path, text):
     with pytest.raises(DataError, match="--label-columns"):
         labels(save(tmp_path, text))

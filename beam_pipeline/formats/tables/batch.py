@@ -32,6 +32,7 @@ class Batch:
     lines: Array
     show: Callable[[Array], Iterable[str]]
     faults: tuple[Fault, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, columns: dict[str, pa.Array], lines: Array, texts: Strings) -> "Batch":
@@ -39,6 +40,9 @@ class Batch:
 
     def with_column(self, name: str, column: pa.Array) -> "Batch":
         return replace(self, columns={**self.columns, name: column})
+
+    def with_warning(self, warning: str) -> "Batch":
+        return replace(self, warnings=(*self.warnings, warning))
 
     def without(self, rows: Array) -> "Batch":
         kept = pa.array(~rows)
@@ -56,4 +60,4 @@ class Batch:
 
     def rows(self) -> Rows:
         table = pa.table({**self.columns, "line": self.lines.astype(np.int64, copy=False)})
-        return Rows(table, rejected_rows(sorted(self.faults)))
+        return Rows(table, rejected_rows(sorted(self.faults)), self.warnings)

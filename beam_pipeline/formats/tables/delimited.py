@@ -1,6 +1,8 @@
 """Surveying and reading CSV, TSV and their kin."""
 
-from collections.abc import Iterator
+import functools
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,69 +13,94 @@ from beam_pipeline.formats import strings
 from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.formats.tables.batch import TEXT, Batch
-from beam_pipeline.formats.tables.cells import split
+from beam_pipeline.formats.tables.cells import Cells, split
 from beam_pipeline.formats.tables.delimiter import detect_delimiter, given_delimiter
 from beam_pipeline.formats.tables.encoding import is_clean, stray_lines
-from beam_pipeline.formats.tables.header import Expected
+from beam_pipeline.formats.tables.header import ITERATIONS, Expected
 from beam_pipeline.formats.tables.layout import Layout, find_layout
 from beam_pipeline.formats.tables.names import MAX_COLUMNS, by_position, check_width, option
-from beam_pipeline.formats.tables.quotes import NO_QUOTES, EndlessQuote, find_quotes, whole_rows
+from beam_pipeline.formats.tables.quotes import NO_QUOTES, EndlessQuote, Quotes, find_quotes, whole_rows
 from beam_pipeline.formats.tables.sample import first_lines, sample
 from beam_pipeline.formats.tables.scan import Scan
+from beam_pipeline.formats.tables.signs import Signs
 from beam_pipeline.formats.tables.table import Table, Wanted
-from beam_pipeline.formats.tables.text import Chunk, Span, Text, chunks, from_line, line_ends
+from beam_pipeline.formats.tables.text import Chunk, Span, Text, chunks, from_line
 from beam_pipeline.formats.tables.values import decimal_commas
 
 
 @dataclass(frozen=True, kw_only=True)
 class Delimited(Table):
-    """With `spaced`, a space follows each separator."""
+    """With `spaced`, a space follows each separator. `judgements` are TREC's: query, 0, doc, grade."""
 
     text: Text
     layout: Layout
-    delimiter: str
+    signs: Signs
     quoting: bool
     spaced: bool
+    judgements: bool
 
-    def read(self, span: Span, wanted: Wanted) -> Iterator[Batch]:
-        source = from_line(chunks(self.text, span), self.layout.top)
-        pieces = whole_rows(self.text, source, self.delimiter) if self.quoting else ((c, NO_QUOTES) for c in source)
-        width = max(wanted.columns.values(), default=0) + 1 if wanted.ragged else len(self.names)
-        unclosed = f"a quote is not closed; if quotes are text, pass {option(self.text.flag, 'quoting', 'no')}"
+    def _read(self, span: Span, wanted: Wanted) -> Iterator[Batch]:
+        signs = self.signs
+        source = signs.hide(from_line(chunks(self.text, span), self.layout.top))
+        pieces = whole_rows(self.text, source, signs.separator) if self.quoting else ((c, NO_QUOTES) for c in source)
         for chunk, quotes in pieces:
-            cells = split(chunk, self.delimiter, quotes, self.spaced)
-            misfits = cells.counts < width
-            if not wanted.ragged:
-                misfits |= cells.overflows(width, None if wanted.padded else self.layout.widest)
-            batch, good = Batch({}, cells.lines, cells.show), cells.lines >= self.layout.body
-            batch = batch.without(~good)
-            for bad, detail in (
-                (cells.rows_at(stray_lines(chunk.data)), self.text.stray),
-                (cells.rows_at(quotes.broken), unclosed),
-                (misfits, f"expected {width} cells, found {{}}".format),
-            ):
+            cells = split(chunk, signs.separator, quotes, self.spaced)
+            good = (cells.lines >= self.layout.body) | (wanted.header & (cells.lines == self.layout.top))
+            batch = Batch({}, cells.lines[good], functools.partial(self._show, cells))
+            for bad, detail in self._faults(cells, quotes, wanted):
                 batch, good = batch.reject(bad[good], wanted.reason, detail, pa.array(cells.counts[good])), good & ~bad
-            found = {name: cells.take(cells.firsts[good] + at).view(TEXT) for name, at in wanted.columns.items()}
-            yield Batch(found, batch.lines, cells.show, batch.faults)
+            for name, index in wanted.columns.items():
+                at = cells.firsts[good] + index
+                found = signs.restored(cells.take(at), None if cells.quoted is None else cells.quoted[at])
+                batch.columns[name] = found.view(TEXT)
+            yield batch
+
+    def _show(self, cells: Cells, lines: Array) -> Iterator[str]:
+        return map(self.signs.as_saved, cells.show(lines))
+
+    def _faults(
+        self, cells: Cells, quotes: Quotes, wanted: Wanted
+    ) -> Iterator[tuple[Array, str | Callable[[int], str]]]:
+        """Rows that are bad, and why. A function is given the row's number of cells."""
+        if len(strays := stray_lines(cells.data)):
+            yield cells.rows_at(strays), self.text.stray
+        width = max(wanted.columns.values(), default=0) + 1 if wanted.ragged else len(self.names)
+        broken, misfits = cells.rows_at(quotes.broken), cells.counts < width
+        if not wanted.ragged:
+            misfits |= cells.overflows(width, None if wanted.padded else self.layout.widest)
+        if (broken | misfits).any():
+            escaped = np.array([found.start() for found in re.finditer(rb'\\"', cells.data)] if self.quoting else [])
+            yield (broken | misfits) & cells.rows_at(escaped), _escape_advice(self.text)
+            yield broken, f"a quote is not closed; if quotes are text, pass {option(self.text.flag, 'quoting', 'no')}"
+            yield misfits, f"expected {width} cells, found {{}}".format
+
+
+def _escape_advice(text: Text) -> str:
+    return 'if \\" stands for a quote, as Spark writes it, pass ' + option(text.flag, "escape", "'\\'")
 
 
 def survey_delimited(scan: Scan, options: TextOptions, expected: Expected) -> Delimited:
-    text, head = scan.text, first_lines(scan.head)
+    text, saved = scan.text, first_lines(scan.head)
     try:
         if options.delimiter is None:
-            delimiter = detect_delimiter(text, head, options.quoting, expected.names)
-        else:
-            delimiter = given_delimiter(options.delimiter)
+            found = detect_delimiter(text, Signs("\t", options.escape).hidden(saved), options.quoting, expected)
+        signs = Signs(found if options.delimiter is None else given_delimiter(options.delimiter), options.escape)
+        head, delimiter = signs.hidden(saved), signs.separator
         rows = sample(head, delimiter, options.quoting is not False)
         layout = find_layout(text, rows, options.header, expected)
     except DataError:
-        if len(strays := stray_lines(head)):  # the wrong encoding explains any other doubt
-            raise text.wrong_encoding(head.count(b"\n", 0, strays[0]) + 1) from None
+        if len(strays := stray_lines(saved)):  # the wrong encoding explains any other doubt
+            raise text.wrong_encoding(saved.count(b"\n", 0, strays[0]) + 1) from None
         raise
-    filled = {len(layout.names)}
+    if options.quoting is None and not options.escape and _needs_escape(head, delimiter):
+        scan.warnings.append(f"{text.file.path}: {_escape_advice(text)}.")
+    filled, scan.chunks = {len(layout.names)}, signs.hide(scan.chunks)
     if not layout.header and layout.widest > len(layout.names) and expected.numeric is None:
         scan.chunks = _note_late_cells(scan.chunks, delimiter, layout, filled)
-    quoting, continued = _settle_quoting(scan, delimiter, layout.top, options.quoting)
+    on_trial = options.quoting is None and not options.escape and (delimiter in "\t " or delimiter != signs.delimiter)
+    quoting, continued = (
+        (False, set()) if options.quoting is False else _settle_quoting(scan, delimiter, layout.top, on_trial)
+    )
     spans = scan.finish(continued)
     if not quoting and b'"' in head:
         rows = sample(head, delimiter, False)
@@ -82,19 +109,45 @@ def survey_delimited(scan: Scan, options: TextOptions, expected: Expected) -> De
     header, sign = head.split(b"\n")[layout.top - 1].rstrip() if layout.header else b"", delimiter.encode()
     if not is_clean(header):
         raise text.wrong_encoding(layout.top)
-    late = max(filled) if len(filled) > 1 else 0
+    late, body = max(filled) if len(filled) > 1 else 0, [row.cells for row in rows if row.line >= layout.body]
+    names = tuple(map(signs.name, layout.names)) if layout.header else by_position(max(len(layout.names), late))
+    spaced = text.form != "sheet" and 0 < header.count(sign + b" ") == header.rstrip(sign).count(sign)
     return Delimited(
         spans=spans,
-        names=layout.names if layout.header else by_position(max(len(layout.names), late)),
+        names=names,
         warnings=(*scan.warnings, *layout.warnings),
         header=layout.header,
         decimal_commas=decimal_commas([row.cells for row in rows], delimiter),
+        row_numbers=_row_numbers(names, body) if layout.header else 0,
         text=text,
         layout=layout,
-        delimiter=delimiter,
+        signs=signs,
         quoting=quoting,
-        spaced=delimiter not in "\t " and 0 < header.count(sign + b" ") == header.rstrip(sign).count(sign),
+        spaced=spaced and delimiter not in "\t ",
+        judgements=len(names) == 4 and _are_judgements(names[1], body),
     )
+
+
+def _needs_escape(head: bytes, delimiter: str) -> bool:
+    """Whether the text has quoted cells that make sense only if a backslash escapes."""
+    if b'\\"' not in head or delimiter == "\\" or find_quotes(head, delimiter).regular:
+        return False
+    quotes = find_quotes(Signs(delimiter, "\\").hidden(head), delimiter, final=False)
+    return quotes.regular and len(quotes.opens) > 0
+
+
+def _row_numbers(names: Sequence[str], body: Sequence[Sequence[str]]) -> int:
+    """How many columns at the start have no name, or the one that pandas gives to such, and hold whole numbers."""
+    for index, name in enumerate(names[:-1]):
+        unnamed = re.fullmatch(r"Unnamed: 0(\.\d+)*", name) or (index == 0 and name == "c1" and names[1] != "c2")
+        if not unnamed or not all(row[index].isdigit() for row in body if len(row) >= len(names)):
+            return index
+    return 0
+
+
+def _are_judgements(second: str, body: Sequence[Sequence[str]]) -> bool:
+    usual = sum(len(row) > 3 and row[1] in ITERATIONS for row in body)
+    return second.lower() in ("c2", "q0", "iter", "iteration") and usual * 2 > len(body)
 
 
 def _note_late_cells(source: Iterator[Chunk], delimiter: str, layout: Layout, filled: set[int]) -> Iterator[Chunk]:
@@ -108,18 +161,19 @@ def _note_late_cells(source: Iterator[Chunk], delimiter: str, layout: Layout, fi
         yield chunk
 
 
-def _settle_quoting(scan: Scan, delimiter: str, top: int, given: bool | None) -> tuple[bool, set[int]]:
-    """Whether quotes are CSV quoting, and the lines where the file must not be cut because a cell goes on."""
-    if given is False:
-        return False, set()
-    on_trial, doubt = given is None and delimiter in "\t ", 0
+def _settle_quoting(scan: Scan, delimiter: str, top: int, on_trial: bool) -> tuple[bool, set[int]]:
+    """Whether quotes are CSV quoting, and the lines where the file must not be cut because a cell goes on.
+
+    Quotes that are `on_trial` are CSV quoting only if all of them fit that reading.
+    """
+    doubt = 0
     continued: set[int] = set()
     try:
         for chunk, quotes in whole_rows(scan.text, from_line(scan.chunks, top), delimiter):
             if on_trial and not quotes.regular:
                 return False, set()
             if len(quotes.opens):
-                ends = line_ends(chunk.data)
+                ends = chunk.ends
                 inside = np.flatnonzero(quotes.cover(ends))
                 continued |= scan.cuts.keys() & (chunk.first_line + 1 + inside).tolist()
                 if on_trial and len(inside) and not doubt:

@@ -1,24 +1,26 @@
-"""Which character separates the cells."""
+"""What separates the cells."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.formats.tables.header import Expected, is_trec
 from beam_pipeline.formats.tables.names import folded, option
 from beam_pipeline.formats.tables.quotes import find_quotes
 from beam_pipeline.formats.tables.sample import Row, sample, uncommented, usual_count
+from beam_pipeline.formats.tables.signs import Signs
 from beam_pipeline.formats.tables.text import Text
 from beam_pipeline.formats.tables.values import is_number
 
-_WORDS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "spaces": " ", "pipe": "|"}
+_WORDS = {"tab": "\t", "comma": ",", "semicolon": ";", "space": " ", "spaces": " ", "pipe": "|"}
 _DECLARED = re.compile(rb'"?sep=([^"\w\n])"?\n')  # Excel's own hint
 
 
 def given_delimiter(value: str) -> str:
-    delimiter = _WORDS.get(value.lower(), value)
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n\0':
-        raise UsageError(f"--delimiter {value!r}: expected tab, space or one ASCII sign, such as ',' or ';'.")
+    delimiter = _WORDS.get(value.lower(), value.replace("\\t", "\t"))
+    if not 0 < len(delimiter) <= 16 or any(each.isalnum() or each in '"\r\n\0' for each in delimiter):
+        raise UsageError(f"--delimiter {value!r}: expected tab, space, or signs such as ',', ';' or '::'.")
     return delimiter
 
 
@@ -51,10 +53,14 @@ def _explains_commas(reading: _Reading) -> bool:
     return all(map(is_number, cells)) and bool(cells)
 
 
-def detect_delimiter(text: Text, head: bytes, quoting: bool | None, names: Sequence[str]) -> str:
-    """`names` are columns that the header is expected to have."""
+def detect_delimiter(text: Text, head: bytes, quoting: bool | None, expected: Expected) -> str:
+    names = expected.names
     if declared := _DECLARED.match(head):
         return given_delimiter(declared[1].decode("latin-1"))
+    if expected.joined and b" " in head and _mostly_trec(head):
+        return " "
+    if b"::" in head and _has_double_colons(head, quoting is not False):
+        return "::"
     readings = [_read(head, sign, quoting is not False, names) for sign in "\t,;|" if sign.encode() in head]
     most = max((reading.divided for reading in readings), default=0)
     readings = [each for each in readings if each.divided and each.divided * 2 >= max(most, len(each.rest))]
@@ -82,6 +88,29 @@ def detect_delimiter(text: Text, head: bytes, quoting: bool | None, names: Seque
             f"Choose one with {option(text.flag, 'delimiter', repr(second))}."
         )
     return readings[0].delimiter if readings else "\t"
+
+
+def _mostly_trec(head: bytes) -> bool:
+    """TREC's files mix TABs and spaces, often within a line."""
+    rows = uncommented(sample(head, " ", False))
+    if rows and all(len(row.cells) == 4 and is_number(row.cells[1]) and is_number(row.cells[3]) for row in rows):
+        tabs = _read(head, "\t", False, ())
+        if tabs.even < len(rows):  # some collections number their rounds in the second cell
+            return True
+    return sum(is_trec(row.cells) for row in rows) > 0.9 * len(rows)
+
+
+def _has_double_colons(head: bytes, quoting: bool) -> bool:
+    """Whether `::` separates the cells, as in MovieLens, rather than the parts of ids such as `std::map`."""
+    colons = _read(Signs("::").hidden(head), Signs("::").separator, False, ())
+    if not colons.even or colons.even < 0.9 * len(colons.rest) or colons.divided * 2 < head.count(b"\n"):
+        return False
+    for sign in "\t,;| ":
+        other = _read(head, sign, quoting, ())
+        named = all(sum("::" in cell.strip(":") for cell in row.cells[:2]) == 2 for row in other.rest[-9:])
+        if other.even >= colons.even and (sign in "\t,;" or named):
+            return False
+    return True
 
 
 def _is_quoted(head: bytes, delimiter: str) -> bool:

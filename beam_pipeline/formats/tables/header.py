@@ -26,6 +26,7 @@ _WORDS = LABEL_WORDS | word_set(
     "video product user node value premise hypothesis anchor positive negative col column "
     "编号 标题 文本 句子 问题"
 )
+ITERATIONS = ("0", "Q0")  # the second cell of TREC's files, which says nothing
 _LINKS = word_set("a b c l r x is of no num")
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf", "infinity", "-", "?"])
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
@@ -41,12 +42,14 @@ class Expected:
     """What the caller knows of a table.
 
     `columns` are those that the user named. `numeric` is the index of one that should hold numbers (-1: the last).
-    With `joined`, a header that is read as data is caught later, as ids that no item has.
+    With `joined`, a header that is read as data is caught later, as ids that no item has. With `doubts`, a first
+    row that could be either is taken for a header, since the caller will also try it as data.
     """
 
     columns: tuple[str, ...] = ()
     numeric: int | None = None
     joined: bool = False
+    doubts: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -79,6 +82,11 @@ def is_key_name(cell: str) -> bool:
 def is_label_name(cell: str) -> bool:
     found = set(words(cell))
     return bool(found & LABEL_WORDS - {"y", "match", "duplicate", "class"}) and "id" not in found
+
+
+def is_trec(cells: Sequence[str]) -> bool:
+    """Whether a row is a TREC judgement (query 0 doc grade) or a line of a TREC run (query Q0 doc rank score tag)."""
+    return len(cells) in (4, 6) and cells[1] in ITERATIONS and is_number(cells[3])
 
 
 def has_names(cells: Sequence[str], expected: Expected) -> bool:
@@ -130,6 +138,10 @@ def _are_twins(cells: Sequence[str]) -> bool:
 def judge(cells: Sequence[str], rows: Sequence[Sequence[str]], expected: Expected) -> Verdict:
     if has_names(cells, expected):
         return "header"
+    if len(cells) > 2 and list(cells) == ["", *map(str, range(len(cells) - 1))]:  # pandas' index and numbered columns
+        return "header"
+    if expected.joined and is_trec(cells):
+        return "data"
     numeric = None if expected.numeric is None else len(cells) - 1 if expected.numeric < 0 else expected.numeric
     columns = [[row[index] for row in rows if index < len(row)] for index in range(min(len(cells), 64))]
     if expected.joined and len(cells) == 2:  # two ids and no label

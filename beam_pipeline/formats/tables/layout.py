@@ -136,6 +136,9 @@ def _header_row(text: Text, top: _Top, header: bool | None) -> int | None:
     if verdict == "header" or (header and first < len(rows)):
         return first
     if verdict == "unsure" and not top.expected.names:
+        cells, label = top.cells(first), top.expected.numeric
+        if top.expected.doubts and (label is None or label >= len(cells)) and not any(map(is_number, cells)):
+            return first
         raise DataError(
             f"{text.file.path}:{rows[first].line} could be a header or data: {shown(rows[first].cells)}. "
             f"Say which with {option(text.flag, 'header', 'yes or --header no')}."

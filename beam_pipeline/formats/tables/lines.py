@@ -13,7 +13,7 @@ from beam_pipeline.formats.tables.batch import TEXT, Batch
 from beam_pipeline.formats.tables.encoding import stray_lines
 from beam_pipeline.formats.tables.kinds import sniff
 from beam_pipeline.formats.tables.scan import Scan
-from beam_pipeline.formats.tables.text import Span, Text, chunks, line_ends
+from beam_pipeline.formats.tables.text import Span, Text, chunks
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LineSource:
 def survey_lines(file: storage.File, flag: str, options: TextOptions, span_bytes: int) -> LineSource:
     start = sniff(file)
     if start.kind != "text":
-        raise DataError(f"{file.path} holds Parquet, TFRecords or other binary data. {flag} takes lines of text.")
+        raise DataError(f"{file.path} holds a table, TFRecords or other binary data. {flag} takes lines of text.")
     scan = Scan(file, start, flag, options, span_bytes)
     spans = scan.finish()
     return LineSource(file, scan.text, spans, scan.lines, tuple(scan.warnings))
@@ -37,7 +37,7 @@ def survey_lines(file: storage.File, flag: str, options: TextOptions, span_bytes
 def line_batches(source: LineSource, span: Span) -> Iterator[Batch]:
     """A column `text` with every line, blank ones too. One with stray bytes is a `bad_row` instead."""
     for chunk in chunks(source.text, span):
-        stops = line_ends(chunk.data)
+        stops = chunk.ends
         starts, lines = np.r_[0, stops[:-1] + 1], chunk.first_line + np.arange(len(stops))
         texts = strings.pick(chunk.data, starts, stops)
         batch = Batch.of({"text": texts.view(TEXT)}, lines, texts)

@@ -10,7 +10,7 @@ import numpy as np
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.formats.tables.names import option
-from beam_pipeline.formats.tables.text import LF, MAX_LINE, Chunk, Text, count_lines
+from beam_pipeline.formats.tables.text import LF, MAX_LINE, Chunk, Text
 
 QUOTE = 34
 _NONE = np.zeros(0, np.int64)
@@ -94,7 +94,7 @@ def whole_rows(text: Text, source: Iterable[Chunk], delimiter: str) -> Iterator[
         if quotes.unfinished is not None:
             ends = np.flatnonzero(np.frombuffer(data, np.uint8, quotes.unfinished) == LF)
             stop = int(ends[~quotes.cover(ends)].max(initial=-1)) + 1
-            data, rest = data[:stop], Chunk(data[stop:], line + count_lines(data[:stop]))
+            data, rest = data[:stop], Chunk(data[stop:], line + data.count(b"\n", 0, stop))
             kept = (offsets[offsets < stop] for offsets in (quotes.opens, quotes.closes, quotes.broken))
             quotes = Quotes(next(kept), next(kept), next(kept), None, quotes.regular)
         if data:

@@ -1,14 +1,17 @@
 """The survey of a table of any format."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from beam_pipeline import storage
 from beam_pipeline.formats.rows import TextOptions
+from beam_pipeline.formats.tables import columnar
 from beam_pipeline.formats.tables.delimited import survey_delimited
 from beam_pipeline.formats.tables.header import Expected
-from beam_pipeline.formats.tables.jsonl import Record, survey_json
+from beam_pipeline.formats.tables.json_values import Record
+from beam_pipeline.formats.tables.jsonl import survey_json
 from beam_pipeline.formats.tables.kinds import Start, is_json_lines
-from beam_pipeline.formats.tables.parquet import survey_parquet
+from beam_pipeline.formats.tables.names import folded
 from beam_pipeline.formats.tables.scan import Scan
 from beam_pipeline.formats.tables.table import Table
 
@@ -23,9 +26,21 @@ def survey_table(
     watch: Callable[[int, Record], None] | None = None,
 ) -> Table:
     """`watch` is shown each line's record, if the file is JSON."""
+    table: Table
     if start.kind == "parquet":
-        return survey_parquet(file, span_bytes)
-    scan = Scan(file, start, flag, options, span_bytes)
-    return (
-        survey_json(scan, watch) if is_json_lines(file.path, scan.head) else survey_delimited(scan, options, expected)
-    )
+        table = columnar.survey_parquet(file, span_bytes)
+    elif start.kind in ("arrow", "npz"):
+        table = columnar.survey_arrow(file) if start.kind == "arrow" else columnar.survey_npz(file)
+    else:
+        scan = Scan(file, start, flag, options, span_bytes, table=True)
+        if start.kind == "sheet":
+            options = replace(options, delimiter=",", quoting=True, escape=None)
+        if scan.text.form == "array" or (start.kind == "text" and is_json_lines(file.path, scan.head)):
+            table = survey_json(scan, watch)
+        else:
+            keys = {folded(key) for key, _ in file.partitions}
+            in_file = tuple(column for column in expected.columns if folded(column) not in keys)
+            table = survey_delimited(scan, options, replace(expected, columns=in_file))
+    own = set(map(folded, table.names))
+    folders = {key: value for key, value in file.partitions if own and folded(key) not in own}
+    return replace(table, folders=tuple(folders.items()))

@@ -1,10 +1,12 @@
 """A text file as chunks of whole lines in UTF-8, each ending in LF, whatever it was saved as."""
 
 import codecs
+import functools
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats.compression import Compression, open_unpacked
 from beam_pipeline.formats.strings import Array
+from beam_pipeline.formats.tables import json_array, sheets
 from beam_pipeline.formats.tables.encoding import KEEP_STRAYS, UTF8
 from beam_pipeline.formats.tables.names import option
 
@@ -34,7 +37,10 @@ class Span:
 
 @dataclass(frozen=True)
 class Text:
-    """`mark` is the size of the byte order mark. With `returns`, a CR alone ends a line; otherwise it is text."""
+    """`mark` is the size of the byte order mark. With `returns`, a CR alone ends a line; otherwise it is text.
+
+    The `form` says what becomes lines: the file's own, the elements of a JSON array, or the rows of a sheet.
+    """
 
     file: storage.File
     flag: str
@@ -42,10 +48,11 @@ class Text:
     encoding: str
     mark: int = 0
     returns: bool = False
+    form: Literal["lines", "array", "sheet"] = "lines"
 
     @property
     def splittable(self) -> bool:
-        return self.compression == "none" and self.encoding == UTF8
+        return self.compression == "none" and self.encoding == UTF8 and self.form == "lines"
 
     @property
     def stray(self) -> str:
@@ -60,14 +67,24 @@ class Chunk:
     data: bytes
     first_line: int
 
+    @functools.cached_property
+    def ends(self) -> Array:
+        return line_ends(self.data)
+
 
 def too_long(text: Text, line: int) -> DataError:
     return DataError(f"{text.file.path}:{line}: the line has over {MAX_LINE:,} bytes, which is the limit.")
 
 
 def blocks(text: Text, span: Span) -> Iterator[bytes]:
+    if text.form == "sheet":
+        return sheets.as_csv(text.file)
+    return json_array.as_lines(text.file.path, _decoded(text, span)) if text.form == "array" else _decoded(text, span)
+
+
+def _decoded(text: Text, span: Span) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(text.encoding)(KEEP_STRAYS)
-    with open_unpacked(text.file, text.compression) as source:
+    with open_unpacked(text.file, text.compression, text=True) as source:
         at, skip = span.start, 0 if span.start else text.mark
         if at:
             source.seek(at)
@@ -82,6 +99,13 @@ def blocks(text: Text, span: Span) -> Iterator[bytes]:
 
 def line_ends(data: bytes, returns: bool = False) -> Array:
     """The offset of the last byte of each line."""
+    if not returns and len(data) > 1 << 20 and data.count(b"\n", 0, 1 << 14) < 2:
+        found: list[int] = []
+        at = -1  # between long lines, a search is several times faster than comparing every byte
+        while len(found) < 1000 and (at := data.find(b"\n", at + 1)) >= 0:
+            found.append(at)
+        if at < 0:
+            return np.array(found, np.int64)
     view = np.frombuffer(data, np.uint8)
     ends = view == LF
     if returns:
@@ -89,21 +113,16 @@ def line_ends(data: bytes, returns: bool = False) -> Array:
     return np.flatnonzero(ends)
 
 
-def count_lines(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == LF))
-
-
 def cut_lines(text: Text, source: Iterable[bytes], line: int) -> Iterator[tuple[bytes, Chunk]]:
     """Runs of whole lines, as they were saved and as a chunk."""
     rest = b""
     for block in source:
-        data = rest + block
-        stop = 1 + max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1) if text.returns else -1)
-        raw, rest = data[:stop], data[stop:]
+        stop = 1 + max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1) if text.returns else -1)
+        raw, rest = (rest + memoryview(block)[:stop], block[stop:]) if stop else (b"", rest + block)
         if raw:
             chunk = _chunk(text, raw, line)
             yield raw, chunk
-            line += count_lines(chunk.data)
+            line += len(chunk.ends)
         if len(rest) > MAX_LINE + 1:
             raise too_long(text, line)
     if rest:
@@ -124,10 +143,10 @@ def _chunk(text: Text, data: bytes, line: int) -> Chunk:
 
 def chunks(text: Text, span: Span) -> Iterator[Chunk]:
     for _, chunk in cut_lines(text, blocks(text, span), span.first_line):
-        if count_lines(chunk.data) <= _LINES:
+        if len(chunk.ends) <= _LINES:
             yield chunk
             continue
-        edges = [0, *(line_ends(chunk.data)[_LINES - 1 : -1 : _LINES] + 1).tolist(), len(chunk.data)]
+        edges = [0, *(chunk.ends[_LINES - 1 : -1 : _LINES] + 1).tolist(), len(chunk.data)]
         for index, (start, stop) in enumerate(itertools.pairwise(edges)):
             yield Chunk(chunk.data[start:stop], chunk.first_line + index * _LINES)
 
@@ -137,5 +156,5 @@ def from_line(source: Iterable[Chunk], line: int) -> Iterator[Chunk]:
     for chunk in source:
         if chunk.first_line >= line:
             yield chunk
-        elif len(ends := line_ends(chunk.data)) > line - chunk.first_line:
+        elif len(ends := chunk.ends) > line - chunk.first_line:
             yield Chunk(chunk.data[ends[line - chunk.first_line - 1] + 1 :], line)

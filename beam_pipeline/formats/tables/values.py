@@ -83,7 +83,8 @@ def _number(cell: str, kind: str, decimal_comma: bool, finite: bool) -> float | 
 
 def _cast(cells: pa.Array, kind: str) -> pa.Array | None:
     """Arrow's own parser, where it is sure to agree with `_number`."""
-    if (strings.flat(cells)[0] > ord("9")).any():  # Arrow reads nan, inf and 0x1F
+    data = strings.flat(cells)[0]
+    if (data[data > ord("9")] | 32 != ord("e")).any():  # Arrow reads nan, inf and 0x1F
         return None
     try:
         values = cells.cast(pa.float64() if kind == "float" else pa.int64())
@@ -94,27 +95,45 @@ def _cast(cells: pa.Array, kind: str) -> pa.Array | None:
     return values
 
 
-def parse_numbers(cells: pa.Array, kind: str, decimal_comma: bool, finite: bool) -> pa.Array:
-    """Trimmed cells as float32 or int64, with null for those that are not."""
+def parse_exactly(cells: pa.Array, kind: str, decimal_comma: bool, finite: bool) -> pa.Array:
+    """Trimmed cells as float64 or int64, with null for those that are no number or do not fit the `kind`."""
     values = None if decimal_comma else _cast(cells, kind)
     if values is None:
         distinct = cells.dictionary_encode()
         numbers = [_number(cell, kind, decimal_comma, finite) for cell in distinct.dictionary.to_pylist()]
         values = pa.array(numbers, pa.float64() if kind == "float" else pa.int64()).take(distinct.indices)
-    return values.cast(TYPES[kind])
+    return values
+
+
+def parse_numbers(cells: pa.Array, kind: str, decimal_comma: bool, finite: bool) -> pa.Array:
+    """Trimmed cells as float32 or int64, with null for those that are not."""
+    return parse_exactly(cells, kind, decimal_comma, finite).cast(TYPES[kind])
+
+
+def loses_digits(numbers: pa.Array) -> bool:
+    """Whether float32 would change any of these float64 before the decimal point, as it does to a timestamp."""
+    large = numbers.filter(pc.greater(pc.abs(numbers), 2.0**24))
+    return bool(pc.any(pc.not_equal(large.cast(pa.float32()).cast(pa.float64()), large)).as_py())
 
 
 def parse_labels(cells: pa.Array, label_type: str, decimal_comma: bool) -> pa.Array:
-    """Labels as float32, int64 or large_binary, with null for each bad one."""
     if label_type == "text":
         return pc.if_else(pa.array(is_empty(cells)), None, cells).cast(strings.BYTES)
     return parse_numbers(trim(cells), label_type, decimal_comma, finite=True)
 
 
 def with_labels(batch: Batch, label_type: str, decimal_comma: bool) -> Batch:
-    """With the cells of the column `label` parsed, and without the rows of bad ones."""
+    """With the cells of the column `label` as float32, int64 or large_binary, and without the rows of bad ones."""
     cells = trim(batch.columns["label"])
-    labels = parse_labels(cells, label_type, decimal_comma)
+    if label_type == "text":
+        labels = pc.if_else(pa.array(is_empty(cells)), None, cells)
+    else:
+        labels = parse_exactly(cells, label_type, decimal_comma, finite=True)
+    if label_type == "float" and loses_digits(labels):
+        batch = batch.with_warning(
+            "the label has numbers that float32 cannot hold. To keep whole numbers as they are, pass --label-type int."
+        )
+    labels = labels.cast(TYPES[label_type])
     batch, bad = batch.with_column("label", labels), mask(labels.is_null())
     return batch.reject(bad, "bad_label", lambda cell: f"the label {explain(cell, label_type)}", cells)
 

@@ -19,6 +19,7 @@ class Read:
     rows: list
     lines: list
     rejected: list
+    warnings: tuple = ()
 
     @property
     def faults(self):
@@ -36,10 +37,15 @@ def save(folder, content, name="input"):
     return path
 
 
+def _file(path):
+    return path if isinstance(path, storage.File) else storage.stat(str(path))
+
+
 def _gather(source, read):
     found = Read(source, [], [], [])
     for span in source.spans:
         for batch in read(source, span):
+            found.warnings += batch.warnings
             batch.table.validate(full=True)
             columns = batch.table.to_pydict()
             found.lines += columns.pop("line")
@@ -48,9 +54,11 @@ def _gather(source, read):
     return found
 
 
-def labels(path, columns=None, label_type="float", optional=False, span_bytes=WHOLE, spec=(), **options):
-    spec = replace(LabelSpec("--labels", TextOptions(**options), columns, label_type, optional), **dict(spec))
-    found = _gather(survey_labels(storage.stat(str(path)), spec, span_bytes), read_labels)
+def labels(path, columns=None, label_type="float", optional=False, span_bytes=WHOLE, spec=(), own=None, **options):
+    spec = replace(
+        LabelSpec("--labels", TextOptions(**options, columns=own), columns, label_type, optional), **dict(spec)
+    )
+    found = _gather(survey_labels(_file(path), spec, span_bytes), read_labels)
     found.rows = [(*(id_.decode() for id_ in row[: spec.ids]), *row[spec.ids :]) for row in found.rows]
     return found
 
@@ -58,19 +66,19 @@ def labels(path, columns=None, label_type="float", optional=False, span_bytes=WH
 def columns(path, count, picked=None, numeric_last=False, optional_last=False, span_bytes=WHOLE, **options):
     names = (*map(str, range(count - 1)), "label")
     spec = ColumnSpec("--input", TextOptions(**options), picked, names, numeric_last, optional_last)
-    source = survey_columns(storage.stat(str(path)), spec, span_bytes)
+    source = survey_columns(_file(path), spec, span_bytes)
     return _gather(source, lambda source, span: (batch.rows() for batch in read_batches(source, span)))
 
 
 def lines(path, span_bytes=WHOLE, **options):
-    found = _gather(survey_lines(storage.stat(str(path)), "--input", TextOptions(**options), span_bytes), read_lines)
+    found = _gather(survey_lines(_file(path), "--input", TextOptions(**options), span_bytes), read_lines)
     found.rows = [text for (text,) in found.rows]
     return found
 
 
 def item_source(path, id_field="id", types=(), span_bytes=WHOLE, **options):
     spec = ItemSpec("--items", TextOptions(**options), id_field, tuple(dict(types).items()))
-    return survey_items(storage.stat(str(path)), spec, span_bytes)
+    return survey_items(_file(path), spec, span_bytes)
 
 
 def features(record):
@@ -88,6 +96,7 @@ def items(path, *args, beside=(), **kwargs):
     for span in source.spans:
         for batch in read_items(source, span, types):
             found.rows += map(features, batch.block.records())
+            found.warnings += batch.warnings
             found.lines += batch.lines.tolist()
             found.rejected += batch.rejected.to_pylist()
     return found

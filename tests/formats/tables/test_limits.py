@@ -12,7 +12,7 @@ from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats.items import read_items
 from beam_pipeline.formats.tables import read_lines
-from beam_pipeline.formats.tables.jsonl import MAX_DEPTH
+from beam_pipeline.formats.tables.json_values import MAX_DEPTH
 from beam_pipeline.formats.tables.names import MAX_COLUMNS
 from beam_pipeline.formats.tables.text import MAX_LINE
 from tests.formats.tables.reading import item_source, items, labels, lines, save

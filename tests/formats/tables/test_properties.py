@@ -1,6 +1,7 @@
 """Generated files, against Python's own readers and writers."""
 
 import csv
+import functools
 import io
 import json
 import random
@@ -89,17 +90,21 @@ SEEDS = [
     b'# c\nid,b,y\n1,"a\n""b",0.5\n2,c,1\n',
     b"id\tb\ty\r\n1\t2\t0,5\r\n",
     b'{"id":1,"b":{"c":[2.5]},"y":"1"}\n' * 2,
+    b'[{"id":1,"b":"a\\"]","y":[1]},\n {"id":2,"b":"c","y":NaN}]',
+    b"1 0  7 1\n2\t0\t8\t0\n",
+    b'id::b::y\n1::"a::b"::[1, 2]\n',
+    b',id,b,y\n0,1,"a\\"\\\\",1 2\n',
 ]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_damaged_files_raise_only_our_errors(folder, seed):
     rng = random.Random(0)
-    for _ in range(80):
+    for _ in range(40):
         data = bytearray(seed)
         for _ in range(rng.randint(1, 4)):
             at = rng.randrange(len(data))
-            data[at : at + rng.randint(0, 2)] = rng.choices(b'",\t; \r\n#\0\xff{}[]1.e', k=rng.randint(0, 2))
+            data[at : at + rng.randint(0, 2)] = rng.choices(b'",\t; \r\n#\0\xff{}[]1.e:\\', k=rng.randint(0, 2))
         path = save(folder, bytes(data))
-        for read in (labels, items):
+        for read in (labels, functools.partial(items, types={"y": "floats"}, escape=rng.choice([None, "\\"]))):
             assert outcome(read, path, 5) == outcome(read, path, 1000)

@@ -12,6 +12,7 @@ MAX_SHOWN = 500  # characters of a rejected row that are kept
 
 # `text` is the row, and `detail` says what is wrong with it.
 REJECTED = pa.schema([("line", pa.int64()), ("reason", pa.string()), ("text", pa.string()), ("detail", pa.string())])
+_NONE_REJECTED = pa.Table.from_batches([], REJECTED)
 
 
 @dataclass(frozen=True)
@@ -43,4 +44,4 @@ class Rows:
 def rejected_rows(rows: Iterable[tuple[int, str, str, str]] = ()) -> pa.Table:
     """A REJECTED table from (line, reason, text, detail)."""
     kept = [(line, reason, text[:MAX_SHOWN], detail[:MAX_SHOWN]) for line, reason, text, detail in rows]
-    return pa.table(list(zip(*kept, strict=True)), schema=REJECTED) if kept else REJECTED.empty_table()
+    return pa.table(list(zip(*kept, strict=True)), schema=REJECTED) if kept else _NONE_REJECTED

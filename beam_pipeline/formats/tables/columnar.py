@@ -20,6 +20,7 @@ from beam_pipeline.formats.tables.names import check_distinct, check_width
 from beam_pipeline.formats.tables.table import Table, Wanted
 from beam_pipeline.formats.tables.text import Span
 
+_DECODED = 6 << 20  # bytes at once: less would let the cost of each batch dominate for large items
 _STEP = 256  # rows of Parquet decoded at once: the sizes in the footer say little about dictionary-encoded values
 
 
@@ -51,7 +52,7 @@ class Parquet(_Columnar):
             with _parquet(self.file) as source:
                 sizes = (source.metadata.row_group(index) for index in groups)
                 widest = max(group.total_byte_size // max(group.num_rows, 1) for group in sizes)
-                step = min(max(BATCH_BYTES // max(widest, 1), 1), _STEP)
+                step = min(max(_DECODED // max(widest, 1), 1), _STEP)
                 yield from source.iter_batches(step, groups, _tops(source.schema_arrow, names), use_threads=False)
 
 

@@ -17,12 +17,16 @@ from beam_pipeline.formats.tables.table import Table, Wanted
 from beam_pipeline.formats.tables.text import Chunk, Span, Text, chunks
 
 _CELLS = 1 << 19  # rows times columns in a batch: sparse rows must not become a huge dense table
+_LARGE_BLOCK = 7 << 20
 _Rows: TypeAlias = dict[int, Record]
 
 
 @dataclass(frozen=True, kw_only=True)
 class JsonLines(Table):
+    """`block` is how many bytes to read at once, if not the usual number."""
+
     text: Text
+    block: int
 
     def _read(self, span: Span, wanted: Wanted) -> Iterator[Batch]:
         """A batch lacks those columns of `wanted.kinds` that none of its rows has."""
@@ -30,7 +34,7 @@ class JsonLines(Table):
         texts = {name: self.names[at] if self.names else name for name, at in wanted.columns.items()}
         texts = {name: own for name, own in texts.items() if name not in kinds}
         as_they_are = not any(kind.startswith(GIVEN) and kind.endswith("s") for kind in kinds.values())
-        for chunk in chunks(self.text, span):
+        for chunk in chunks(self.text, span, self.block):
             long, names = LongStrings(chunk, as_they_are), dict.fromkeys(texts)
             rows: _Rows = {}
             faults: list[Fault] = []
@@ -85,12 +89,20 @@ def _batch(long: LongStrings, rows: _Rows, faults: list[Fault], names: Record, k
 def survey_json(scan: Scan, watch: Callable[[int, Record], None] | None = None) -> JsonLines:
     """The records that `watch` is shown have stand-ins for their long strings."""
     names: Record = {}
+    size = parsed = 0
     for chunk in scan.chunks:
-        for number, record in _records(scan.text, LongStrings(chunk)):
+        long = LongStrings(chunk)
+        size, parsed = size + len(chunk.data), parsed + len(long.rest)
+        for number, record in _records(scan.text, long):
             if isinstance(record, dict):
                 if not record.keys() <= names.keys():
                     names.update(dict.fromkeys(record))
                     check_width(scan.text.file.path, len(names))
                 if watch:
                     watch(number, record)
-    return JsonLines(text=scan.text, spans=scan.finish(), names=tuple(names), warnings=tuple(scan.warnings))
+    block = (
+        _LARGE_BLOCK if parsed * 4 < size else 0
+    )  # with few values to a block, the cost of each batch would dominate
+    return JsonLines(
+        text=scan.text, spans=scan.finish(), names=tuple(names), warnings=tuple(scan.warnings), block=block
+    )

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import BYTES, Array
 from beam_pipeline.formats.tables.batch import TEXT, mask
-from beam_pipeline.formats.tables.text import Chunk
+from beam_pipeline.formats.tables.text import Chunk, places_of
 
 LONG = 512
 _MARK = b"\\u0000"  # a stand-in is this and the string's number
@@ -53,7 +53,7 @@ def _find(data: bytes) -> tuple[Array, Array]:
     In valid JSON no letter or digit follows a closing quote, so what starts with one after a quote is inside a string.
     """
     view = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(view == ord('"'))
+    quotes = places_of(ord('"'), data)
     long = np.flatnonzero(np.diff(quotes) > LONG)
     starts, stops = quotes[long] + 1, quotes[long + 1]
     plain = _FIRST[view[starts]] & _AFTER[view[stops + 1]] & (view[starts - 2] != ord("\\"))
@@ -61,7 +61,6 @@ def _find(data: bytes) -> tuple[Array, Array]:
     if not len(starts):
         return starts, stops
     plain = np.minimum.reduceat(view.view(np.int8), np.c_[starts, stops].reshape(-1))[::2] >= 32
-    if b"\\" in data:
-        escapes = np.flatnonzero(view == ord("\\"))
-        plain &= np.searchsorted(escapes, starts) == np.searchsorted(escapes, stops)
+    escapes = places_of(ord("\\"), data)
+    plain &= np.searchsorted(escapes, starts) == np.searchsorted(escapes, stops)
     return starts[plain], stops[plain]

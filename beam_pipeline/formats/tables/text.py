@@ -76,19 +76,20 @@ def too_long(text: Text, line: int) -> DataError:
     return DataError(f"{text.file.path}:{line}: the line has over {MAX_LINE:,} bytes, which is the limit.")
 
 
-def blocks(text: Text, span: Span) -> Iterator[bytes]:
+def blocks(text: Text, span: Span, size: int = 0) -> Iterator[bytes]:
     if text.form == "sheet":
         return sheets.as_csv(text.file)
-    return json_array.as_lines(text.file.path, _decoded(text, span)) if text.form == "array" else _decoded(text, span)
+    decoded = _decoded(text, span, size or BLOCK)
+    return json_array.as_lines(text.file.path, decoded) if text.form == "array" else decoded
 
 
-def _decoded(text: Text, span: Span) -> Iterator[bytes]:
+def _decoded(text: Text, span: Span, size: int) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(text.encoding)(KEEP_STRAYS)
     with open_unpacked(text.file, text.compression, text=True) as source:
         at, skip = span.start, 0 if span.start else text.mark
         if at:
             source.seek(at)
-        while data := source.read(BLOCK if span.stop is None else min(BLOCK, span.stop - at)):
+        while data := source.read(size if span.stop is None else min(size, span.stop - at)):
             at, data, skip = at + len(data), data[skip:], 0
             yield data if text.encoding == UTF8 else decoder.decode(data).encode(errors="surrogatepass")
     if text.compression == "none" and at != (text.file.size if span.stop is None else span.stop):
@@ -97,20 +98,22 @@ def _decoded(text: Text, span: Span) -> Iterator[bytes]:
         yield rest.encode(errors="surrogatepass")
 
 
+def places_of(byte: int, data: bytes) -> Array:
+    """Where it is rare, searching for a byte is several times faster than comparing every one."""
+    found: list[int] = []
+    at = data.find(byte)
+    while at >= 0 and len(found) < 200 + at // 512:
+        found.append(at)
+        at = data.find(byte, at + 1)
+    return np.array(found, np.int64) if at < 0 else np.flatnonzero(np.frombuffer(data, np.uint8) == byte)
+
+
 def line_ends(data: bytes, returns: bool = False) -> Array:
     """The offset of the last byte of each line."""
-    if not returns and len(data) > 1 << 20 and data.count(b"\n", 0, 1 << 14) < 2:
-        found: list[int] = []
-        at = -1  # between long lines, a search is several times faster than comparing every byte
-        while len(found) < 1000 and (at := data.find(b"\n", at + 1)) >= 0:
-            found.append(at)
-        if at < 0:
-            return np.array(found, np.int64)
+    if not returns:
+        return places_of(LF, data)
     view = np.frombuffer(data, np.uint8)
-    ends = view == LF
-    if returns:
-        ends |= (view == CR) & ~np.r_[ends[1:], False]
-    return np.flatnonzero(ends)
+    return np.flatnonzero((view == LF) | ((view == CR) & np.r_[view[1:] != LF, True]))
 
 
 def cut_lines(text: Text, source: Iterable[bytes], line: int) -> Iterator[tuple[bytes, Chunk]]:
@@ -141,8 +144,8 @@ def _chunk(text: Text, data: bytes, line: int) -> Chunk:
     return Chunk(data, line)
 
 
-def chunks(text: Text, span: Span) -> Iterator[Chunk]:
-    for _, chunk in cut_lines(text, blocks(text, span), span.first_line):
+def chunks(text: Text, span: Span, size: int = 0) -> Iterator[Chunk]:
+    for _, chunk in cut_lines(text, blocks(text, span, size), span.first_line):
         if len(chunk.ends) <= _LINES:
             yield chunk
             continue

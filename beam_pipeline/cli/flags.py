@@ -28,9 +28,10 @@ def names(text: str) -> tuple[str, ...]:
 
 _TEXT: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "such as gb18030 or windows-1252 (default: UTF-8, or what a BOM says)"},
-    "delimiter": {"type": delimiter, "metavar": "SIGN", "help": "one character, or tab or space"},
+    "delimiter": {"type": delimiter, "metavar": "SIGN", "help": "such as , or ::, or tab or space"},
     "header": {"type": _yes_or_no, "metavar": "yes|no", "help": "whether the first row names the columns"},
     "quoting": {"type": _yes_or_no, "metavar": "yes|no", "help": "whether quotation marks are CSV quoting or text"},
+    "escape": {"metavar": "SIGN", "help": "what stands before a quote in a cell: '\\' for Spark's CSV (default: none)"},
 }
 
 
@@ -39,10 +40,12 @@ def add_input(group: Any, role: str, text: str, required: bool = False) -> None:
 
 
 def add_text(parser: argparse.ArgumentParser, roles: Sequence[str], which: Sequence[str] = tuple(_TEXT)) -> None:
-    group = parser.add_argument_group(
-        "reading text",
-        f"Detected unless given. To set one for one input alone, put its flag first: --{roles[0]}-{which[0]}.",
-    )
+    about = f"Detected unless given. To set one for one input alone, put its flag first: --{roles[0]}-{which[0]}."
+    tables = "header" in which
+    own_columns = f" An input can name its own columns in the same way: --{roles[0]}-columns." if tables else ""
+    group = parser.add_argument_group("reading text", about + own_columns)
+    for role in roles if tables else ():
+        group.add_argument(f"--{role}-columns", type=names, help=argparse.SUPPRESS)
     for name in which:
         group.add_argument(f"--{name}", **_TEXT[name])
         for role in roles:
@@ -57,7 +60,7 @@ def patterns(flags: argparse.Namespace, roles: Sequence[str]) -> dict[str, list[
 def text_options(flags: argparse.Namespace, roles: Sequence[str]) -> dict[str, TextOptions]:
     given, found = patterns(flags, roles), {}
     for role in roles:
-        own = {name: getattr(flags, f"{role}_{name}".replace("-", "_"), None) for name in _TEXT}
+        own = {name: getattr(flags, f"{role}_{name}".replace("-", "_"), None) for name in (*_TEXT, "columns")}
         own = {name: value for name, value in own.items() if value is not None}
         if role in given:
             found[role] = TextOptions(**{name: getattr(flags, name, None) for name in _TEXT} | own)

@@ -5,22 +5,28 @@ import argparse
 from beam_pipeline.cli import flags as common
 
 INPUTS = ("items", "items-2")
+_TYPES = ("float", "int", "text", "floats", "ints")
 
 
 def _item_types(text: str) -> tuple[tuple[str, str], ...]:
     found = tuple((name.strip(), kind.strip()) for name, _, kind in (each.rpartition(":") for each in text.split(",")))
-    if not all(name and kind in ("float", "int", "text") for name, kind in found):
-        raise argparse.ArgumentTypeError(f"{text!r} is not like price:float,year:int (the types: float, int, text)")
+    if not all(name and kind in _TYPES for name, kind in found):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like price:float,tags:ints (the types: {', '.join(_TYPES)})")
     return found
 
 
 def add(items: argparse._ArgumentGroup) -> None:
-    common.add_input(items, "items", "TFRecords of tf.Example, CSV or TSV, JSON Lines, or Parquet")
+    common.add_input(items, "items", "TFRecords of tf.Example, CSV or TSV, JSON, Parquet, Arrow, .xlsx or .npz")
     common.add_input(items, "items-2", "the second side, if it has its own ids; given alone, the first is just its id")
     items.add_argument("--id-field", default="id", metavar="NAME", help="a name, or a position from 1 (default: id)")
     items.add_argument("--id-field-2", metavar="NAME", help="the same for --items-2 (default: --id-field)")
+    items.add_argument("--item-columns", type=common.names, metavar="NAME,...", help="read only these, and the id")
     items.add_argument(
-        "--item-types", type=_item_types, default=(), metavar="NAME:TYPE,...", help="float or int for CSV columns"
+        "--item-types",
+        type=_item_types,
+        default=(),
+        metavar="NAME:TYPE,...",
+        help="float, int or text; floats or ints for a list in a cell",
     )
     items.add_argument(
         "--duplicate-items", choices=("first", "last"), help="which of two different items with one id counts"

@@ -36,7 +36,7 @@ class ItemSpec:
 class ItemSource:
     """`types` maps a table's columns to int, float or text, or to empty for one that holds no value.
 
-    A column that was given a type has that; in JSON it is also in `given`. `choice` is applied to TFRecords.
+    A column that was given a type has that; in JSON it is also in `given`. `choice` is what the user asked for.
     """
 
     file: storage.File
@@ -105,7 +105,7 @@ def survey_items(file: storage.File, spec: ItemSpec, span_bytes: int) -> ItemSou
             types[name] = chosen.get(name) or own
     given = frozenset(name for name, kind in types.items() if kind.startswith(GIVEN))
     types = {name: kind.removeprefix(GIVEN) for name, kind in types.items()} | {id_name: "text"}
-    return ItemSource(file, table.spans, id_name, types, table.warnings, table, given=given)
+    return ItemSource(file, table.spans, id_name, types, table.warnings, table, given=given, choice=choice)
 
 
 def _id_flag(spec: ItemSpec) -> str:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError
-from beam_pipeline.formats.rows import Rows, TextOptions
+from beam_pipeline.formats.rows import MAYBE_HEADER, Rows, TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.formats.tables import values
 from beam_pipeline.formats.tables.batch import TEXT, Batch
@@ -114,7 +114,7 @@ def suggests_two_tables(names: Sequence[str] | None) -> bool:
 
 
 def read_labels(source: LabelSource, span: Span) -> Iterator[Rows]:
-    """Columns `first`, `second`, `id_3` in triplets, `label`, the carried ones as trimmed text, and `line`."""
+    """Columns `id_1`, `id_2` and so on, `label`, the carried ones as trimmed text, and `line`."""
     spec = source.spec
     for batch in read_batches(source.columns, span):
         for name, _ in spec.carried:
@@ -123,7 +123,7 @@ def read_labels(source: LabelSource, span: Span) -> Iterator[Rows]:
         if spec.doubts:
             line = source.columns.maybe_header or 0
             batch = replace(batch, faults=tuple(fault for fault in batch.faults if fault[0] != line))
-            batch = batch.with_column("maybe_header", pa.array(batch.lines == line))
+            batch = batch.with_column(MAYBE_HEADER, pa.array(batch.lines == line))
         yield batch.rows()
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from beam_pipeline.formats.strings import Array
 
 MAX_SHOWN = 500  # characters of a rejected row that are kept
+MAYBE_HEADER = "maybe_header"
 
 # `text` is the row, and `detail` says what is wrong with it.
 REJECTED = pa.schema([("line", pa.int64()), ("reason", pa.string()), ("text", pa.string()), ("detail", pa.string())])
@@ -36,9 +37,21 @@ class Rows:
     warnings: tuple[str, ...] = ()
 
     def places(self) -> Array:
-        """Each good row's position in the batch from 0, counting the rejected rows too."""
+        """Each good row's position in the batch from 0, counting the rejected rows too.
+
+        A row that may be the header does not count, and has -1.
+        """
         lines = self.table["line"].to_numpy()
-        return np.arange(len(lines)) + np.searchsorted(np.sort(self.rejected["line"].to_numpy()), lines)
+        places = np.arange(len(lines)) + np.searchsorted(np.sort(self.rejected["line"].to_numpy()), lines)
+        return places - self._headers()
+
+    def count(self) -> int:
+        """How many rows take a place."""
+        return len(self.table) + len(self.rejected) - self._headers()
+
+    def _headers(self) -> int:
+        doubtful = MAYBE_HEADER in self.table.column_names and len(self.table)
+        return int(bool(doubtful and self.table[MAYBE_HEADER][0].as_py()))  # only a file's first row can be one
 
 
 def rejected_rows(rows: Iterable[tuple[int, str, str, str]] = ()) -> pa.Table:

@@ -25,7 +25,7 @@ from beam_pipeline.formats.tables.scan import Scan
 from beam_pipeline.formats.tables.signs import Signs
 from beam_pipeline.formats.tables.table import Table, Wanted
 from beam_pipeline.formats.tables.text import Chunk, Span, Text, chunks, from_line
-from beam_pipeline.formats.tables.values import decimal_commas
+from beam_pipeline.formats.tables.values import decimal_commas, is_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +137,10 @@ def _needs_escape(head: bytes, delimiter: str) -> bool:
 
 
 def _row_numbers(names: Sequence[str], body: Sequence[Sequence[str]]) -> int:
-    """How many columns at the start have no name, or the one that pandas gives to such, and hold whole numbers."""
+    """How many columns at the start have no name, or the one that pandas gives to such, and hold numbers."""
     for index, name in enumerate(names[:-1]):
         unnamed = re.fullmatch(r"Unnamed: 0(\.\d+)*", name) or (index == 0 and name == "c1" and names[1] != "c2")
-        if not unnamed or not all(row[index].isdigit() for row in body if len(row) >= len(names)):
+        if not unnamed or sum(not is_number(row[index]) for row in body if len(row) >= len(names)) * 2 > len(body):
             return index
     return 0
 

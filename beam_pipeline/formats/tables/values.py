@@ -116,12 +116,6 @@ def loses_digits(numbers: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(large.cast(pa.float32()).cast(pa.float64()), large)).as_py())
 
 
-def parse_labels(cells: pa.Array, label_type: str, decimal_comma: bool) -> pa.Array:
-    if label_type == "text":
-        return pc.if_else(pa.array(is_empty(cells)), None, cells).cast(strings.BYTES)
-    return parse_numbers(trim(cells), label_type, decimal_comma, finite=True)
-
-
 def with_labels(batch: Batch, label_type: str, decimal_comma: bool) -> Batch:
     """With the cells of the column `label` as float32, int64 or large_binary, and without the rows of bad ones."""
     cells = trim(batch.columns["label"])

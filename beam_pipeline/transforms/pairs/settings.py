@@ -1,6 +1,6 @@
 """How the items and the labels are read. Each field is named as its flag is, and is listed in the manifest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from beam_pipeline.errors import UsageError
 from beam_pipeline.formats.items import ItemSpec
@@ -15,10 +15,13 @@ class ItemSettings:
     id_field_2: str | None = None
     item_types: tuple[tuple[str, str], ...] = ()
     duplicate_items: str | None = None
+    item_columns: tuple[str, ...] | None = None
 
     def spec(self, flag: str, text: TextOptions) -> ItemSpec:
         id_field = self.id_field_2 or self.id_field if flag.endswith("-2") else self.id_field
-        return ItemSpec(f"--{flag}", text, id_field, self.item_types)
+        return ItemSpec(
+            f"--{flag}", replace(text, columns=text.columns or self.item_columns), id_field, self.item_types
+        )
 
 
 @dataclass(frozen=True)

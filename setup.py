@@ -33,14 +33,23 @@ setup(
         "rich>=13,<16",
         "tensorflow>=2.21,<2.22",
         "tensorflow-metadata>=1.21,<1.22",
-        "tfx-bsl>=1.21,<1.22",
-        "tokenizers>=1,<2",
+        # There is no build for Linux on ARM. Only `pairfold report` cannot do without it.
+        "tfx-bsl>=1.21,<1.22; sys_platform != 'linux' or platform_machine == 'x86_64'",
+        "tokenizers>=0.22,<2",  # transformers, which many users have beside us, needs one below 1
         "xxhash>=3.4,<5",
     ],
     extras_require={
         "s3": ["boto3>=1.36,<2"],
         "spacy": ["spacy>=3.8,<4"],
-        "bench": ["duckdb>=1.5,<3"],
+        "bench": ["duckdb>=1.5,<3", "ray[data]>=2.61,<3"],
+        # For tests/frameworks, which has an environment of its own.
+        "frameworks": [
+            "datasets>=4,<6",
+            "hypothesis>=6.100,<7",
+            "pytest>=8,<10",
+            "sentence-transformers[train]>=6,<7",
+            "torch>=2.6,<3",
+        ],
         "test": [
             "boto3>=1.36,<2",
             "build>=1.2,<2",

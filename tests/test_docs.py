@@ -48,7 +48,10 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-@pytest.mark.parametrize("command", ["", "pairs", *RECIPES, "plan", "verify", "inspect", "report"])
+COMMANDS = ["pairs", *RECIPES, "plan", "verify", "inspect", "report", "export", "copy", "commit"]
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_each_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit) as stop:
         main([*command.split(), "--help"])

@@ -7,7 +7,7 @@ import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import apache_beam as beam
@@ -44,8 +44,8 @@ def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
     inputs = _find(recipe.inputs())
     size = sum(each.file.size for each in inputs)
     publisher = publish.publisher(output, new_run())
-    with publisher.claim():
-        _check_apart(inputs, publisher.folder)
+    with publisher.claim(remote=not runner.local):
+        _check_apart(inputs, publisher.replaces)
         with _scratch(publisher.folder) if runner.local else contextlib.nullcontext() as scratch:
             job = Job(output, publisher.folder, _shuffling(runner, size, scratch))
             job.save_inputs(inputs)
@@ -93,20 +93,18 @@ def _find(patterns: Mapping[str, Sequence[str]]) -> list[Input]:
     return inputs
 
 
-def _check_apart(inputs: list[Input], folder: str) -> None:
+def _check_apart(inputs: list[Input], replaces: Callable[[str], bool]) -> None:
     """Refuses to replace a dataset whose files are the input: they would be removed with it."""
-    runs = storage.join(folder.rpartition("/")[0], "run-")
     for each in inputs:
-        path = os.path.realpath(each.file.path) if storage.is_local(each.file.path) else each.file.path
-        if path.startswith(runs) and path[len(runs) + 16 :].startswith("/"):
+        if replaces(each.file.path):
             raise UsageError(
                 f"{each.shown} is an input and part of the dataset to be replaced. Choose another --output."
             )
 
 
 def _check_unchanged(inputs: list[Input]) -> None:
-    for each in inputs:
-        if storage.stat(each.file.path) != each.file:
+    for each, now in zip(inputs, storage.stat_all([each.file.path for each in inputs]), strict=True):
+        if now != each.file:
             raise DataError(f"{each.shown} changed during the run. Nothing was written. Run again when it is complete.")
 
 

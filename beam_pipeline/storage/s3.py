@@ -23,12 +23,14 @@ _CHANGED = ("PreconditionFailed", "NoSuchKey")
 def _client() -> Any:
     """Beam's --s3_* options count where a pipeline has set them; otherwise boto3 reads its own configuration."""
     settings = {}
-    beam_files = sys.modules.get("apache_beam.io.filesystems")
-    if beam_files and (options := beam_files.FileSystems._pipeline_options):
+    if "apache_beam.io.filesystems" in sys.modules:
         from apache_beam.io.aws.clients.client_options import get_client_kwargs
         from apache_beam.options.pipeline_options import S3Options
 
-        settings = get_client_kwargs(options, S3Options)
+        from beam_pipeline.runners.beam_internals import file_system_options
+
+        if options := file_system_options():
+            settings = get_client_kwargs(options, S3Options)
     retries = {"mode": os.environ.get("AWS_RETRY_MODE", "standard")}
     attempts = {"total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", _ATTEMPTS))}
     return boto3.session.Session().client("s3", config=Config(retries=retries | attempts), **settings)

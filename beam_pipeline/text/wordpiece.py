@@ -31,4 +31,5 @@ def _tokenizer(vocabulary: Vocabulary) -> Any:
     tokenizer.normalizer = normalizers.BertNormalizer()
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     tokenizer.add_special_tokens([each for each in _KEPT_WHOLE if each in index])
-    return tokenizer.compile()
+    # Only from version 1 on must it be compiled. We allow an older one, since transformers needs that.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer

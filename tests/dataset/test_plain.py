@@ -107,3 +107,8 @@ def test_a_users_file_among_the_data_is_not_lost(plain, layout, name):
     before = contents(plain)
     error = pairfold("pairs", *INPUTS, "--layout", layout, "--overwrite", "--output", plain, status=1).err
     assert f"{name} is in the way" in error and contents(plain) == before
+
+
+def test_its_files_cannot_be_the_input_of_its_replacement(plain):
+    flags = ["--items", plain / "parts", "--id-field", "id_1", *INPUTS[2:], "--overwrite", "--output", plain]
+    assert "part of the dataset to be replaced" in pairfold("pairs", *flags, status=2).err

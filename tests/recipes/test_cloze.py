@@ -31,7 +31,8 @@ def bert(path):
         "pre_tokenizer": {"type": "BertPreTokenizer"},
         "model": {"type": "WordPiece", **model},
     }
-    compiled = tokenizers.Tokenizer.from_str(json.dumps(settings)).compile()
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
+    compiled = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     return (lambda text: compiled.encode(text).ids), vocab["[MASK]"]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-FOLDS = 5
+from benchmarks.expert import FOLDS, expert, ray
 
 
 def script(data: Path, out: Path) -> None:
@@ -97,7 +97,24 @@ def copy(data: Path, out: Path, size: str) -> None:
             left -= sink.write(block)
 
 
+def read(path: Path, _: Path) -> None:
+    """The floor for another item format: the fastest library that we know only reads it."""
+    if path.suffix == ".gzip":
+        from isal import igzip
+
+        with igzip.open(path) as packed:
+            while packed.read(1 << 22):
+                pass
+    else:
+        import orjson
+
+        with open(path, "rb", 1 << 22) as lines:
+            for line in lines:
+                orjson.loads(line)
+
+
 if __name__ == "__main__":
     peer, source_folder, out_folder, *rest = sys.argv[1:]
     Path(out_folder).mkdir(parents=True)
-    globals()[peer](Path(source_folder), Path(out_folder), *rest)
+    peers: dict[str, Any] = {each.__name__: each for each in (script, duckdb, expert, ray, loop, copy, read)}
+    peers[peer](Path(source_folder), Path(out_folder), *rest)

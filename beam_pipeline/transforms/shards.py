@@ -19,6 +19,7 @@ from beam_pipeline.transforms.counts import Counts
 from beam_pipeline.transforms.job import Job
 
 PIECE = 24 << 20  # bytes that are brought to one worker for a piece
+MANY_RECORDS = 10_000
 
 
 class Extent(NamedTuple):
@@ -87,6 +88,17 @@ class Shards(Grouping):
             paths += own
             part_of += [part] * len(own)
         return cls(len(shard_of), sum(each.bytes for each in counts.extents.values()), paths, part_of, shard_of, starts)
+
+    def files_of(self, shard: int, records: int, size: int, wanted: int) -> list[str]:
+        """A shard's path; or several, each for an equal share of its records, if equal records have swollen it.
+
+        Equal records have one sort key. Chance alone does not make a shard of many records twice the wanted size.
+        """
+        path, part = self.paths[shard], self.part_of[shard]
+        if size <= 2 * wanted or records < MANY_RECORDS or part == parts.TEST or parts.is_copy(part):
+            return [path]
+        count = min(-(-size // wanted), records)
+        return [path.replace(".tfrecord", f"-{index:05d}.tfrecord") for index in range(count)]
 
     def groups(self, table: pa.Table) -> Array:
         order, found = table["order"].to_numpy(), np.empty(len(table), np.int64)

@@ -31,19 +31,20 @@ _CHUNK = 1 << 22  # bytes that are filled, checksummed and written while they ar
 
 
 class FilePlan(NamedTuple):
+    shard: int
     path: str  # within the dataset
-    pieces: list[str]  # saved tables of `record` and `references`, in order
-    records: int
+    pieces: list[tuple[str, int, int]]  # in order: a saved table of `record` and `references`, and a range of its rows
     dataset_bytes: int
 
 
 class _Written(NamedTuple):
     temporary: str
+    shard: int
     file: DataFile
 
 
 class WriteFiles(beam.io.WriteToTFRecord):
-    """From FilePlans to the fields of each DataFile as a JSON list, since Beam's sinks give strings."""
+    """From FilePlans to JSON lists of a shard and the fields of its DataFile, since Beam's sinks give strings."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job.folder)
@@ -52,7 +53,8 @@ class WriteFiles(beam.io.WriteToTFRecord):
 
 def file_bytes(plan: FilePlan, filler: references.Filler) -> Iterator[Array]:
     """The bytes of one file, in chunks that are each valid until the next is asked for."""
-    for table in map(scratch.load, plan.pieces):
+    for path, first, last in plan.pieces:
+        table = scratch.load(path)[first:last]
         records, left_out = strings.whole(table["record"]), strings.whole(table["references"])
         for start, stop in strings.slabs(framed_sizes(table), _CHUNK):
             frames = strings.concat(bytes(framing.HEADER), records[start:stop], bytes(framing.FOOTER))
@@ -74,7 +76,8 @@ class _Writer(FileBasedSinkWriter):
         super().write(plan)
 
     def close(self) -> _Written:
-        return _Written(super().close(), self.temp_handle.entry(self._plan.path, self._plan.records))
+        plan, records = self._plan, sum(last - first for _, first, last in self._plan.pieces)
+        return _Written(super().close(), plan.shard, self.temp_handle.entry(plan.path, records))
 
 
 class _Sink(NamingSink):
@@ -114,9 +117,9 @@ class _Sink(NamingSink):
     def renames(self, writer_results: list[_Written]) -> dict[str, str]:
         """This step may be tried twice, so it leaves out the files that have been renamed already."""
         left = {file.path for file in storage.list_files(writer_results[0].temporary.rpartition("/")[0])}
-        return {old: self.final_path(file.path) for old, file in writer_results if old in left}
+        return {old: self.final_path(file.path) for old, _, file in writer_results if old in left}
 
     def finalize_write(self, init_result: str, writer_results: list[_Written], unused: object) -> list[str]:
         if writer_results and not self.in_place:
             list(super().finalize_write(init_result, writer_results, unused))
-        return [json.dumps(dataclasses.astuple(each.file)) for each in writer_results]
+        return [json.dumps([each.shard, *dataclasses.astuple(each.file)]) for each in writer_results]

@@ -42,6 +42,7 @@ class _Piece(NamedTuple):
     place: tuple[int, int]
     path: str
     records: int
+    bytes: int
 
 
 class WriteRecords(beam.PTransform):
@@ -72,7 +73,7 @@ class WriteRecords(beam.PTransform):
         by_shard = (
             saved | "Pieces" >> FlatMapTo(tuple[int, Any], lambda each: [each[:2]]) | "ByShard" >> beam.GroupByKey()
         )
-        written = by_shard | "PlanFiles" >> FlatMapTo(Any, _plan_file, files, *waits) | WriteFiles(job)
+        written = by_shard | "PlanFiles" >> FlatMapTo(Any, _plan_files, job, files, *waits) | WriteFiles(job)
 
         rejected = map(beam.pvalue.AsIter, tagged_upstream(REJECTED, records, *self._also_counted))
         return plan | "Finish" >> FlatMapTo(str, _finish, job, contents, beam.pvalue.AsIter(written), *rejected)
@@ -129,23 +130,32 @@ def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
 def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, list[fetch.Request]]]:
     for index, table in enumerate(in_order([each.drop_columns("part") for each in group[1]], 2 * shards.PIECE)):
         piece = table.select(["record", "references"])
+        size = int(shards.framed_sizes(piece).sum())
         piece, requests = (piece, []) if job.reads_by_offset else fetch.pointing_into_a_pack(piece)
-        yield plan.shard_of[group[0]], _Piece((group[0], index), scratch.save(piece, job.work), len(piece)), requests
+        saved = _Piece((group[0], index), scratch.save(piece, job.work), len(piece), size)
+        yield plan.shard_of[group[0]], saved, requests
 
 
-def _plan_file(group: tuple[int, Iterable[_Piece]], plan: Shards, *_packs: Iterable[int]) -> Iterator[FilePlan]:
+def _plan_files(group: tuple[int, Iterable[_Piece]], job: Job, plan: Shards, *_packs: object) -> Iterator[FilePlan]:
     """The packs are a side input only so that this step waits for them."""
-    pieces = sorted(group[1])
-    records = sum(piece.records for piece in pieces)
-    yield FilePlan(plan.paths[group[0]], [piece.path for piece in pieces], records, plan.bytes)
+    shard, pieces = group[0], sorted(group[1])
+    bounds = strings.bounds_of(np.array([piece.records for piece in pieces])).tolist()
+    paths = plan.files_of(shard, bounds[-1], sum(piece.bytes for piece in pieces), job.output.shard_size)
+    for index, path in enumerate(paths):
+        first, last = (bounds[-1] * each // len(paths) for each in (index, index + 1))
+        ranges = [
+            (piece.path, max(first - start, 0), min(last - start, piece.records))
+            for piece, start in zip(pieces, bounds, strict=False)
+            if start < last and start + piece.records > first
+        ]
+        yield FilePlan(shard, path, ranges, plan.bytes)
 
 
 def _finish(
     plan: _Plan, job: Job, contents: Contents, written: Iterable[str], *rejected: Iterable[pa.Table]
 ) -> list[str]:
     totals, shards = plan
-    by_path = {file.path: file for file in (DataFile(*json.loads(line)) for line in written)}
-    files = {by_path[path]: part for path, part in zip(shards.paths, shards.part_of, strict=True) if path in by_path}
+    files = {DataFile(*fields): shards.part_of[shard] for shard, *fields in sorted(map(json.loads, written))}
     described = contents.describe(totals)
     texts = {schema.NAME: schema.schema_text(described.features), **described.side_files}
     side_files = {name: write_file(job.folder, name, [data], data.count(b"\n")) for name, data in texts.items()}

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from dataclasses import replace
 
 import apache_beam as beam
@@ -27,7 +28,7 @@ from beam_pipeline.transforms.pairs.read_labels import ReadLabels
 from beam_pipeline.transforms.pairs.settings import ItemSettings, LabelSettings
 from beam_pipeline.transforms.sink import FilePlan, WriteFiles
 from tests.support.making import example, write_items, write_rows
-from tests.support.running import SAMPLE, as_dict, digests, pairfold
+from tests.support.running import SAMPLE, as_dict, digests, manifest, pairfold, records
 
 
 def job_in(folder, **files):
@@ -72,12 +73,22 @@ def test_ids_with_one_hash_still_find_their_own_items(tmp_path, monkeypatch):
     assert digests(tmp_path / "colliding") == digests(tmp_path / "usual")
 
 
+def test_one_repeated_pair_does_not_make_one_huge_shard(tmp_path):
+    items = write_items(tmp_path / "items", [{"id": b"%d" % at, "text": b"x" * 20} for at in range(300)])
+    rows = [(7, 8, 1)] * 12_000 + [(at, at * 7 % 300, 0) for at in range(300)]
+    flags = ["--labels", write_rows(tmp_path / "labels", rows), "--shard-size", "300kB", "--split-by", "none"]
+    pairfold("pairs", "--items", items, *flags, "--output", tmp_path / "out")
+    assert 250_000 < max(file["bytes"] for file in manifest(tmp_path / "out")["files"]) <= 300_000
+    found = Counter((int(each["id_1"][0]), int(each["id_2"][0]), each["sim"][0]) for each in records(tmp_path / "out"))
+    assert found == Counter(rows)
+
+
 def test_beams_sink_writes_in_its_temporary_folder_and_renames_to_our_names(tmp_path, monkeypatch):
     import tensorflow as tf
 
     def plan(name, *records):
         table = pa.table({"record": pa.array(records, BYTES), "references": references.none(len(records))})
-        return FilePlan(name, [scratch.save(table, str(tmp_path / "pieces"))], len(records), 0)
+        return FilePlan(0, name, [(scratch.save(table, str(tmp_path / "pieces")), 0, len(records))], 0)
 
     folder, renamed, rename = tmp_path / "r[u]n", {}, FileSystems.rename
     monkeypatch.setattr(
@@ -85,8 +96,8 @@ def test_beams_sink_writes_in_its_temporary_folder_and_renames_to_our_names(tmp_
     )
     with beam.Pipeline(runner="FnApiRunner") as pipeline:
         files = pipeline | beam.Create([plan("p/b", b"x", b"yy"), plan("a", b"z")]) | WriteFiles(job_in(folder))
-        files | beam.Map(lambda line: (tmp_path / os.path.basename(json.loads(line)[0])).write_text(line))
+        files | beam.Map(lambda line: (tmp_path / os.path.basename(json.loads(line)[1])).write_text(line))
     assert sorted(renamed) == [str(folder / "a"), str(folder / "p/b")]
     assert all("/beam-temp-" in path and not os.path.exists(path) for path in renamed.values())
     assert list(tf.data.TFRecordDataset(str(folder / "p/b")).as_numpy_iterator()) == [b"x", b"yy"]
-    assert json.loads((tmp_path / "b").read_text())[:3] == ["p/b", 2, (folder / "p/b").stat().st_size]
+    assert json.loads((tmp_path / "b").read_text())[1:4] == ["p/b", 2, (folder / "p/b").stat().st_size]

@@ -44,6 +44,7 @@ class LabelSpec:
     carried: tuple[tuple[str, str], ...] = ()
     inline: bool = False
     doubts: bool = False
+    unrounded: str = ""  # the name of a column for the labels before they are rounded to float32
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def read_labels(source: LabelSource, span: Span) -> Iterator[Rows]:
     for batch in read_batches(source.columns, span):
         for name, _ in spec.carried:
             batch = batch.with_column(name, values.trim(batch.columns.get(name, pa.nulls(len(batch.lines), TEXT))))
-        batch = _parsed(batch, spec.ids, spec.label_type, source.columns.decimal_comma, spec.inline)
+        batch = _with_ids(batch, spec.ids, spec.inline)
+        batch = values.with_labels(batch, spec.label_type, source.columns.decimal_comma, spec.unrounded)
         if spec.doubts:
             line = source.columns.maybe_header or 0
             batch = replace(batch, faults=tuple(fault for fault in batch.faults if fault[0] != line))
@@ -132,14 +134,15 @@ def parse_pairs(ids: Sequence[pa.Array], labels: pa.Array | None, label_type: st
     given = zip((*id_columns(len(ids)), "label"), [*ids] if labels is None else [*ids, labels], strict=False)
     columns = {name: cells.cast(TEXT).fill_null("") for name, cells in given}
     texts = pc.binary_join_element_wise(*columns.values(), pa.scalar("\t", TEXT)).view(BYTES)
-    return _parsed(Batch.of(columns, np.arange(1, len(texts) + 1), texts), len(ids), label_type).rows()
+    batch = _with_ids(Batch.of(columns, np.arange(1, len(texts) + 1), texts), len(ids), inline=False)
+    return values.with_labels(batch, label_type, decimal_comma=False).rows()
 
 
-def _parsed(batch: Batch, count: int, label_type: str, decimal_comma: bool = False, inline: bool = False) -> Batch:
+def _with_ids(batch: Batch, count: int, inline: bool) -> Batch:
+    """With the ids as bytes, and without the rows that lack one. A row with no label gets the cell 1."""
     trimmed = {name: values.trim(batch.columns[name]) for name in id_columns(count)}
     ids = {name: (batch.columns[name] if inline else cells).view(BYTES) for name, cells in trimmed.items()}
     cells = batch.columns["label"] if "label" in batch.columns else pa.repeat(pa.scalar("1", TEXT), len(batch.lines))
     batch = replace(batch, columns={**ids, "label": cells, **batch.columns} | ids)
     empty = np.any([values.is_empty(each) for each in trimmed.values()], axis=0)
-    batch = batch.reject(empty, "bad_row", "a text is empty" if inline else "an id is empty")
-    return values.with_labels(batch, label_type, decimal_comma)
+    return batch.reject(empty, "bad_row", "a text is empty" if inline else "an id is empty")

@@ -169,8 +169,9 @@ def _read(spans: list[Span], job: Job, reader: Reader, roles: Mapping[str, Role]
             for rows in reader.read(found, surveyed.source, span):
                 lines, bad = rows.table["line"].to_numpy(), rows.rejected["line"].to_numpy()
                 others.append(count_read(len(lines) + len(bad), roles[found.flag]))
+                others.append(Warnings(set(rows.warnings)))
                 others.extend(reject(job, found.row_ids(bad), rows.rejected))
-                index, earlier = earlier + rows.places(), earlier + len(lines) + len(bad)
+                index, earlier = earlier + rows.places(), earlier + rows.count()
                 yield with_origin(rows.table.drop_columns("line"), roles[found.flag], found.row_ids(lines), index)
 
     for table in batched(tables(), _READ_AT_ONCE):

@@ -116,8 +116,11 @@ def loses_digits(numbers: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(large.cast(pa.float32()).cast(pa.float64()), large)).as_py())
 
 
-def with_labels(batch: Batch, label_type: str, decimal_comma: bool) -> Batch:
-    """With the cells of the column `label` as float32, int64 or large_binary, and without the rows of bad ones."""
+def with_labels(batch: Batch, label_type: str, decimal_comma: bool, unrounded: str = "") -> Batch:
+    """With the cells of the column `label` as float32, int64 or large_binary, and without the rows of bad ones.
+
+    `unrounded` names a further column, for numbers as they were before they became float32.
+    """
     cells = trim(batch.columns["label"])
     if label_type == "text":
         labels = pc.if_else(pa.array(is_empty(cells)), None, cells)
@@ -127,6 +130,7 @@ def with_labels(batch: Batch, label_type: str, decimal_comma: bool) -> Batch:
         batch = batch.with_warning(
             "the label has numbers that float32 cannot hold. To keep whole numbers as they are, pass --label-type int."
         )
+    batch = batch.with_column(unrounded, labels) if unrounded else batch
     labels = labels.cast(TYPES[label_type])
     batch, bad = batch.with_column("label", labels), mask(labels.is_null())
     return batch.reject(bad, "bad_label", lambda cell: f"the label {explain(cell, label_type)}", cells)

@@ -1,5 +1,6 @@
 """What a dataset of pairs holds, and what may have gone wrong with it, told from a run's counts."""
 
+import re
 from dataclasses import dataclass, replace
 
 from beam_pipeline.dataset.manifest import Feature
@@ -7,10 +8,12 @@ from beam_pipeline.errors import DataError, UsageError
 from beam_pipeline.folds import partition
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.formats.tables import names
+from beam_pipeline.formats.tables.column_types import meant
 from beam_pipeline.transforms.counts import RowCounts, Seen, Totals
 from beam_pipeline.transforms.manifest import Description
 from beam_pipeline.transforms.pairs.join import JoinCounts, Joining
 from beam_pipeline.transforms.pairs.read_items import ItemCounts
+from beam_pipeline.transforms.pairs.read_labels import LabelValues
 from beam_pipeline.transforms.place import row_feature
 from beam_pipeline.transforms.rejects import Rejections
 
@@ -40,7 +43,8 @@ class DescribePairs:
             features | row_feature(totals),
             label=label,
             id_features=[f"{items.id_names.get(side, self.joining.bare_id)}_{side}" for side in sides],
-            warnings=[f"the {role.name.lower()} labels have no rows." for role in self.roles if not read[role]],
+            warnings=[f"the {role.name.lower()} labels have no rows." for role in self.roles if not read[role]]
+            + totals[LabelValues].warnings(),
             versions={"partitioner": partition.version()} if self.split_by == "item" else {},
             hints=self._hints(totals),
             has_leakage=True,
@@ -54,14 +58,16 @@ class DescribePairs:
         return features
 
     def _check_item_types(self, items: ItemCounts) -> None:
+        columns = sorted({column for column, _ in items.column_types} | {name for _, name in items.features})
+        for name in sorted(items.asked):
+            if columns and not names.is_position(name) and not any(meant(name, [column]) for column in columns):
+                raise UsageError(f"--item-columns names {name!r}, which no item has. Check its spelling.")
         for name, kind in self.item_types:
-            if not any(
-                names.find([column], name) is not None and found == kind for column, found in items.column_types
-            ):
+            if not any(meant(name, [column]) and found == kind for column, found in items.column_types):
                 known = ", ".join(sorted({column for column, _ in items.column_types})[:12]) or "none"
                 raise UsageError(
-                    f"--item-types {name}:{kind} fits no column. It applies to those of CSV and TSV items, other than "
-                    f"the id. The columns are: {known}."
+                    f"--item-types {name}:{kind} fits no column. It applies to those of tables, other than the id, and "
+                    f"not to TFRecords. The columns are: {known}."
                 )
 
     def _hints(self, totals: Totals) -> list[str]:
@@ -70,6 +76,14 @@ class DescribePairs:
         if joined.rounded_ids:
             rounded = joined.rounded_ids[0]
             hints.append(f"{rounded} looks like an id that a spreadsheet rounded. Export the ids again, as text.")
+        for whose, ids in (("labels", joined.ids), ("items", totals[ItemCounts].ids)) if missing else ():
+            if floats := [each for side in sides for each in ids.get(side, []) if re.fullmatch(rb"-?\d+[.,]0+", each)]:
+                saved = floats[0].decode()
+                hints.append(
+                    f"The {whose}' ids were saved as floats: {saved} is not {saved.rstrip('0')[:-1]}. Save them as "
+                    "whole numbers; in pandas, convert their columns with astype('Int64')."
+                )
+                return hints
         if missing and missing >= _NEARLY_ALL * totals[RowCounts].read.total():
             hints.append("Nearly all ids are missing. Check --id-field, --label-columns and --items-2:")
             for side in sides:

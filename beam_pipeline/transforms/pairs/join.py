@@ -14,6 +14,7 @@ from beam_pipeline.engine.batching import BATCH, batched, row_bytes, with_column
 from beam_pipeline.engine.grouping import Group, GroupTables, sorted_by
 from beam_pipeline.engine.salting import CoGroup, CoGroupTables, Load, measure_load
 from beam_pipeline.engine.steps import FlatMapTables, Tables
+from beam_pipeline.errors import DataError
 from beam_pipeline.folds import hashing
 from beam_pipeline.folds.assign import check_limit
 from beam_pipeline.folds.parts import Role
@@ -162,6 +163,7 @@ def _splice(rows: pa.Table, job: Job, joining: Joining) -> Iterator[Any]:
         rows = rows.filter(~failed)
     if not len(rows):
         return
+    _check_numbers(rows)
     yield JoinCounts(lacking={name for name in rows.column_names if rows[name].null_count})
     own = {
         name.removeprefix(schemas.FEATURE): rows[name] for name in rows.column_names if name.startswith(schemas.FEATURE)
@@ -184,9 +186,21 @@ def _entries(name: str, column: pa.Array | pa.ChunkedArray) -> Strings:
     return encode.entries(name, bits.dictionary.view(pa.float32())).take(bits.indices)
 
 
+def _check_numbers(rows: pa.Table) -> None:
+    """Rows are numbered before the join can tell that what looked like a header is data."""
+    if schemas.MAYBE_HEADER in rows.column_names:
+        for row in rows.filter(rows[schemas.MAYBE_HEADER]).select(["id_1", "id_2", "role"]).to_pylist():
+            if row["role"] == Role.TEST:
+                raise DataError(
+                    f"a first row of --test-labels looks like a header, but {row['id_1'].decode()!r} and "
+                    f"{row['id_2'].decode()!r} are ids of items. Pass --test-labels-header no, or yes if it is one."
+                )
+
+
 def _reject(rows: pa.Table, sides: list[int], job: Job) -> Iterator[Any]:
     if schemas.MAYBE_HEADER in rows.column_names:
-        headers = rows[schemas.MAYBE_HEADER].fill_null(False)
+        lacking = np.any([rows[f"fault_{side}"].to_numpy() == MISSING for side in sides], axis=0)
+        headers = pc.and_(rows[schemas.MAYBE_HEADER].fill_null(False), lacking)
         yield RowCounts(read=Counter({role: -rows.filter(headers)["role"].to_pylist().count(role) for role in Role}))
         rows = rows.filter(pc.invert(headers))
     faults = np.stack([rows[f"fault_{side}"].to_numpy() for side in sides])

@@ -38,6 +38,7 @@ class ItemCounts(Counts):
     ids: dict[int, list[bytes]] = field(default_factory=dict)
     id_names: dict[int, str] = field(default_factory=dict)
     column_types: set[tuple[str, str]] = field(default_factory=set)  # of all sides
+    asked: set[str] = field(default_factory=set)  # by --item-columns, of all sides
 
 
 class ReadItems(beam.PTransform):
@@ -76,14 +77,17 @@ def _read_span(
     found: Input, source: ItemSource, span: Any, maker: "ItemMaker", types: Mapping[str, str]
 ) -> Iterator[Any]:
     # Within a TFRecord file, the span's offset keeps row ids in order without knowing how many records came before.
+    warnings = set(source.warnings)
     base, records = 0 if source.numbered else span.start, 0
     for rows in read_items(source, span, types):
         yield from reject(maker.job, found.row_ids(rows.rejected["line"].to_numpy()), rows.rejected)
         yield from maker.add(rows, found.row_ids(rows.lines + base), source.id_name, found)
         records += len(rows.block)
+        warnings.update(rows.warnings)
         progress.report("reading items", len(rows.block.data), "bytes")
     yield Rejections(spans={} if source.numbered else {found.row_ids(base): records})
-    yield Warnings(set(source.warnings))
+    yield Warnings(warnings)
+    yield ItemCounts(asked=set(source.choice.columns or ()))
 
 
 class ItemMaker:

@@ -47,5 +47,6 @@ if ! grep -qsxF "$wanted" "$stamp" "$venv/.installed-test"; then
     [ -z "${PYTHONDONTWRITEBYTECODE:-}" ] || what+=(--compile-bytecode)
     "$uv" pip install --quiet --python "$venv/bin/python" "${what[@]}" >&2
   fi
+  "$venv/bin/python" -m compileall -q beam_pipeline >&2  # as an installer does for what is not editable
   echo "$wanted" > "$stamp"
 fi

@@ -17,15 +17,11 @@ def add(commands: Any) -> None:
         epilog="example:\n  pairfold export out/pairs --fold 0 --output out/parquet",
     )
     parser.add_argument("folder", metavar="DIR", help="a dataset's folder or URL")
-    parser.add_argument("--fold", type=_fold, default=0, metavar="FOLD", help="a position or a name (default: 0)")
+    parser.add_argument("--fold", default="0", metavar="FOLD", help="a position or a name (default: 0)")
     parser.add_argument("--output", required=True, metavar="OUTPUT", help="a folder on this machine")
     parser.add_argument("--only", type=_names, metavar="A,B", help="the features to write (default: all)")
     parser.add_argument("--overwrite", action="store_true", help="replace an export that is there; other files stay")
     parser.set_defaults(command=_command)
-
-
-def _fold(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text
 
 
 def _names(text: str) -> list[str]:

@@ -31,8 +31,10 @@ class Exported:
     left_out: dict[str, int]  # the records of the fold's other splits, such as mixed
 
 
-def export(path: Location, fold: int | str, output: str, only: Collection[str] | None, overwrite: bool) -> Exported:
+def export(path: Location, which: str, output: str, only: Collection[str] | None, overwrite: bool) -> Exported:
+    """`which` is a fold's position if it can be one, and otherwise its name, which may be a number such as a year."""
     dataset = open_dataset(path)
+    fold: int | str = int(which) if which in map(str, range(len(dataset.manifest.folds))) else which
     counts = {split: dataset.manifest.records(paths) for split, paths in dataset.fold(fold).splits.items()}
     splits = [split for split in NAMES if counts.get(split)]  # `datasets` refuses a split with no rows
     if not splits:

@@ -54,7 +54,7 @@ class Records:
             )
         self._columns = with_text(columns.of_manifest(manifest, split, features, only, pad_to), text, dataset)
         self._cloze, self._mostly_bytes = manifest.recipe == "cloze", parse.is_mostly_bytes(manifest)
-        self._files = [dataset.locate(entry) for entry in entries]
+        self._files = dataset.locate_all(entries)
         self._firsts = strings.bounds_of(np.array([entry.records for entry in entries], np.int64))
         self._bounds = np.empty(len(self) + len(entries), np.int64)  # a file of n records has n + 1 bounds
         for number, (file, entry) in enumerate(zip(self._files, entries, strict=True)):

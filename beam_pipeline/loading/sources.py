@@ -63,7 +63,8 @@ def of_entries(dataset: Dataset, entries: Sequence[DataFile]) -> list[Source]:
             for path in roles.keys() & paths:
                 roles[path].append((number, split))
     compression: Compression = "none" if dataset.manifest.compression == "none" else "gzip"
-    return [Source(dataset.locate(entry), compression, entry.records, tuple(roles[entry.path])) for entry in entries]
+    located = zip(entries, dataset.locate_all(list(entries)), strict=True)
+    return [Source(file, compression, entry.records, tuple(roles[entry.path])) for entry, file in located]
 
 
 def _by_part(sources: Sequence[Source]) -> list[list[int]]:

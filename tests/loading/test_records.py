@@ -95,3 +95,13 @@ def test_a_compressed_dataset_is_refused_with_a_way_on(tmp_path):
     with pytest.raises(pf.PairfoldError, match=r"compressed with gzip.*pf\.batches, which takes a shard"):
         pf.Records(tmp_path)
     assert list(pf.batches(tmp_path, shard=(1, 2))) == [{"n": 2}]
+
+
+def test_every_python_reader_names_a_dataset_that_was_replaced(tmp_path):
+    command = [*RECIPES["tensors"], "--layout", "plain", "--output", tmp_path, "--overwrite"]
+    pairfold(*command)
+    found, shard = pf.Records(tmp_path), pf.batches(tmp_path, shard=(1, 2))
+    pairfold(*command, "--seed", 1)
+    for read in (lambda: found[0], lambda: next(shard)):
+        with pytest.raises(pf.PairfoldError, match="replaced"):
+            read()

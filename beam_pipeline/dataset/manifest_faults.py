@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # These have a default in Python, but every release has written them, and a reader that guessed one could misread.
 _ALWAYS_WRITTEN = ("record", "compression", "label", "id_features", "side_files", "vocabularies")
 _COUNTS = ("read", "written", "rejected", "filtered", "generated", "bad_items")
+_RECORDS_IN_A_BYTE = 65  # at most: a record takes 16 bytes or more, and gzip packs 1,032 bytes into one at best
 _LEAKS = ("share_an_item", "share_both_items", "same_pair")
 _ENCODER_SETTINGS = {
     "sequences": ("tokens", "lowercase", "sequences", "max_length"),
@@ -90,6 +91,8 @@ def _of_files(manifest: "Manifest") -> Iterator[str]:
     for place, file in zip(places, manifest.stored(), strict=True):
         if re.search(r"://|[\\\0]", file.path) or {"", ".", ".."} & set(file.path.split("/")):
             yield f"{file.path!r} is outside the dataset - at `$.{place}.path`"
+        if file.records > _RECORDS_IN_A_BYTE * file.bytes:
+            yield f"{file.records:,} `records` cannot fit in {file.bytes:,} `bytes` - at `$.{place}`"
         if times[file.path] > 1:
             yield f"{file.path!r} is listed twice - at `$.{place}.path`"
 

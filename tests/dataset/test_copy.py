@@ -93,7 +93,9 @@ def test_a_manifest_cannot_make_a_copy_write_elsewhere(dataset, tmp_path):
     assert "outside the dataset" in pairfold("copy", dataset, tmp_path / "copy", status=1).err
 
 
-@pytest.mark.parametrize("place", ["links", "plain", "store"])
+@pytest.mark.parametrize(
+    ("place", "store"), [("links", "gcs"), ("plain", "gcs"), ("store", "gcs"), ("store", "s3")], indirect=["store"]
+)
 def test_a_reader_is_told_that_its_dataset_was_replaced(dataset, other, store, tmp_path, place):
     path = {"links": dataset, "plain": tmp_path / "plain", "store": f"{store.url}/set"}[place]
     if place != "links":

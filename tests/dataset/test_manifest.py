@@ -64,6 +64,7 @@ def use(folder, edit):
     assert statuses in ([0, 0], [1, 0], [1, 1]), edit
     try:
         list(pf.batches(folder, split="all", batch_size=64))
+        pf.Records(folder, split="all")[0]
         pf.encoder(folder)("a", "b")
     except pf.PairfoldError:
         pass
@@ -91,6 +92,14 @@ def test_each_reader_names_the_key(dataset):
     for loader in (pf.batches, pf.load, pf.encoder):
         with pytest.raises(pf.PairfoldError, match=r"features\.tags_1\.max_length"):
             loader(dataset)
+
+
+def test_a_count_that_no_file_could_hold_is_refused_before_anything_is_allocated(dataset):
+    found = manifest(dataset)
+    found["files"][0]["records"] = 2**40
+    (dataset / "manifest.json").write_text(json.dumps(found))
+    with pytest.raises(pf.PairfoldError, match="`records` cannot fit"):
+        pf.Records(dataset, split="all")
 
 
 def test_keys_of_a_later_release_are_passed_over_and_mining_is_left_out_when_unused(dataset):

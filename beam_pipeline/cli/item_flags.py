@@ -15,11 +15,13 @@ def _item_types(text: str) -> tuple[tuple[str, str], ...]:
     return found
 
 
-def add(items: argparse._ArgumentGroup) -> None:
+def add(items: argparse._ArgumentGroup, two_sides: bool = True) -> None:
     common.add_input(items, "items", "TFRecords of tf.Example, CSV or TSV, JSON, Parquet, Arrow, .xlsx or .npz")
-    common.add_input(items, "items-2", "the second side, if it has its own ids; given alone, the first is just its id")
     items.add_argument("--id-field", default="id", metavar="NAME", help="a name, or a position from 1 (default: id)")
-    items.add_argument("--id-field-2", metavar="NAME", help="the same for --items-2 (default: --id-field)")
+    if two_sides:
+        about = "the second side, if it has its own ids; given alone, the first is just its id"
+        common.add_input(items, "items-2", about)
+        items.add_argument("--id-field-2", metavar="NAME", help="the same for --items-2 (default: --id-field)")
     items.add_argument("--item-columns", type=common.names, metavar="NAME,...", help="read only these, and the id")
     items.add_argument(
         "--item-types",

@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import beam_pipeline
-from beam_pipeline.cli import commit, copy, export, inspect, pairs, plan, recipes, report, verify
+from beam_pipeline.cli import commit, copy, export, inspect, items, pairs, plan, recipes, report, verify
 from beam_pipeline.cli.streams import survive_closed_output
 from beam_pipeline.cli.terminal import printable
 from beam_pipeline.errors import PairfoldError, UsageError
 
 # Each has add(commands), which sets `command` to a function of the parsed flags that gives the exit status. They
 # import what is slow inside that function, so that --help and the small commands start at once.
-_COMMANDS = (pairs, recipes, plan, inspect, verify, report, export, copy, commit)
+_COMMANDS = (pairs, items, recipes, plan, inspect, verify, report, export, copy, commit)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -109,6 +109,8 @@ def survey_items(file: storage.File, spec: ItemSpec, span_bytes: int) -> ItemSou
 
 
 def _id_flag(spec: ItemSpec) -> str:
+    if spec.flag.startswith("--item-table"):
+        return f"{spec.flag}-id-field"
     return "--id-field-2" if spec.flag.endswith("-2") else "--id-field"
 
 

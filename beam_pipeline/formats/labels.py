@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from beam_pipeline import storage
 from beam_pipeline.errors import DataError
+from beam_pipeline.formats.kept_columns import KeptColumn, typed
 from beam_pipeline.formats.rows import MAYBE_HEADER, Rows, TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.formats.tables import values
@@ -45,6 +46,7 @@ class LabelSpec:
     inline: bool = False
     doubts: bool = False
     unrounded: str = ""  # the name of a column for the labels before they are rounded to float32
+    kept: tuple[tuple[str, KeptColumn], ...] = ()  # those of the carried columns that become features
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ def read_labels(source: LabelSource, span: Span) -> Iterator[Rows]:
             batch = batch.with_column(name, values.trim(batch.columns.get(name, pa.nulls(len(batch.lines), TEXT))))
         batch = _with_ids(batch, spec.ids, spec.inline)
         batch = values.with_labels(batch, spec.label_type, source.columns.decimal_comma, spec.unrounded)
+        for name, kept in spec.kept:
+            batch = typed(batch, name, kept, source.columns.picked.get(name) in source.columns.table.decimal_commas)
         if spec.doubts:
             line = source.columns.maybe_header or 0
             batch = replace(batch, faults=tuple(fault for fault in batch.faults if fault[0] != line))

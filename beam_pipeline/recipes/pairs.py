@@ -14,19 +14,32 @@ from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.manifest import Contents, settings_of
 from beam_pipeline.transforms.pairs.describe import DescribePairs
+from beam_pipeline.transforms.pairs.describe_items import DescribeItems
 from beam_pipeline.transforms.pairs.folds import AssignFolds, Folding
+from beam_pipeline.transforms.pairs.inline import ItemsOfTexts
 from beam_pipeline.transforms.pairs.join import Joining, JoinPairs
 from beam_pipeline.transforms.pairs.leakage import CountLeakage
+from beam_pipeline.transforms.pairs.merge_sources import ReadSources
 from beam_pipeline.transforms.pairs.negatives import AssignFoldsWithNegatives, NegativeSettings
-from beam_pipeline.transforms.pairs.read_items import ReadItems
 from beam_pipeline.transforms.pairs.read_labels import ROLES, ReadLabels
+from beam_pipeline.transforms.pairs.row_numbers import NumberRows
+from beam_pipeline.transforms.pairs.row_settings import RowSettings
 from beam_pipeline.transforms.pairs.settings import ItemSettings, LabelSettings
+from beam_pipeline.transforms.pairs.sources import (
+    ItemSources,
+    SourceSettings,
+    check_items,
+    id_name,
+    item_sources,
+    listed_inputs,
+)
 from beam_pipeline.transforms.pairs.write import WriteDataset
+from beam_pipeline.transforms.sample import SampleRows
 
 
 @dataclass(frozen=True)
 class PairsRecipe:
-    """`patterns` and `text` are by flag: items, items-2, labels, extra-labels, val-labels, test-labels."""
+    """`patterns` and `text` are by the flag of each input, such as items-2 or test-labels."""
 
     patterns: Mapping[str, Sequence[str]]
     text: Mapping[str, TextOptions]
@@ -34,35 +47,51 @@ class PairsRecipe:
     items: ItemSettings = field(default_factory=ItemSettings)
     labels: LabelSettings = field(default_factory=LabelSettings)
     drawing: NegativeSettings = field(default_factory=NegativeSettings)
+    rows: RowSettings = field(default_factory=RowSettings)
+    sources: SourceSettings = field(default_factory=SourceSettings)
 
     def build(self, pipeline: beam.Pipeline, job: Job) -> None:
         items = self._read_items(pipeline, job)
         labels = pipeline | ReadLabels(job, self._label_specs, not self._separate_ids)
+        if self.rows.row_numbers:
+            labels = labels | NumberRows(job, items)
+        if self.rows.sample:
+            labels = labels | SampleRows(self.rows.sample, self.split.seed)
+        if self.rows.inline:
+            items = {"items": labels | ItemsOfTexts(job, self._sides["items"], {})}
         joined: Any = {**items, "labels": labels} | JoinPairs(job, self._joining)
         joined.pairs | self._assign_folds(job, items) | self._write_dataset(job)
 
     def __post_init__(self) -> None:
-        if "items" not in self.patterns and not self._separate_ids:
-            raise UsageError("there are no items to join. Give --items, --items-2 or both.")
+        check_items(self._sources, self.rows.inline)
         if self.items.id_field_2 and not self._separate_ids:
             raise UsageError("--id-field-2 names the id of --items-2, which is not given. Add that, or drop it.")
         if self.drawing.negatives and self.labels.label_type == "text":
             raise UsageError("--negatives needs labels above 0, and --label-type text has none. Use float or int.")
 
     def inputs(self) -> Mapping[str, Sequence[str]]:
-        return self.patterns
+        return listed_inputs(self.patterns, self._sources.values())
+
+    @property
+    def _sources(self) -> dict[str, ItemSources]:
+        return item_sources(self.patterns, self.text, self.items, self.sources)
+
+    @property
+    def _sides(self) -> dict[str, tuple[int, ...]]:
+        return {"items": (1,), "items-2": (2,)} if self._separate_ids else {"items": (1, 2)}
 
     @property
     def _separate_ids(self) -> bool:
-        return "items-2" in self.patterns
+        return "items-2" in self._sources
 
     @property
     def _label_specs(self) -> dict[str, LabelSpec]:
-        return {flag: self.labels.spec(flag, self.text[flag]) for flag in ROLES if flag in self.patterns}
+        specs = {flag: self.labels.spec(flag, self.text[flag]) for flag in ROLES if flag in self.patterns}
+        return {flag: self.rows.spec(spec) for flag, spec in specs.items()}
 
     @property
     def _joining(self) -> Joining:
-        bare_id = None if "items" in self.patterns else "id" if self.items.id_field.isdigit() else self.items.id_field
+        bare_id = id_name(self.items.id_field) if list(self._sources) == ["items-2"] else None
         gathers = bool(self.drawing.negatives) or not self.split.streams
         return Joining(self.labels.label_name, self.items.duplicate_items, bare_id, gathers)
 
@@ -72,12 +101,9 @@ class PairsRecipe:
 
     def _read_items(self, pipeline: beam.Pipeline, job: Job) -> dict[str, Tables]:
         """The items of each flag, under the names that JoinPairs takes."""
-        sides = {"items": (1,), "items-2": (2,)} if self._separate_ids else {"items": (1, 2)}
         return {
-            flag.replace("-", "_"): pipeline
-            | f"Read {flag}" >> ReadItems(job, self.items.spec(flag, self.text[flag]), its_sides, {})
-            for flag, its_sides in sides.items()
-            if flag in self.patterns
+            flag.replace("-", "_"): pipeline | f"Read {flag}" >> ReadSources(job, sources, self._sides[flag], {})
+            for flag, sources in self._sources.items()
         }
 
     def _assign_folds(self, job: Job, items: Mapping[str, Tables]) -> beam.PTransform:
@@ -87,8 +113,9 @@ class PairsRecipe:
 
     def _write_dataset(self, job: Job) -> WriteDataset:
         roles, separate = tuple(ROLES[flag] for flag in self._label_specs), self._separate_ids
+        of_items = DescribeItems.of(self.items.item_types, self._sources, self._sides)
         describe = DescribePairs(
-            self._joining, self.labels.label_type, self.split.by, separate, self.items.item_types, roles
+            self._joining, self.labels.label_type, self.split.by, separate, of_items, roles, self.rows
         )
         settings = settings_of(self, job.output) | {"separate_ids": separate}
         leakage = CountLeakage(job, self._folding, 1 + self.drawing.negatives)

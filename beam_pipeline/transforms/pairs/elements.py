@@ -22,7 +22,8 @@ from beam_pipeline.formats.tfrecord import Block
 from beam_pipeline.transforms.counts import Counts, Seen, Totals
 from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.manifest import Description
-from beam_pipeline.transforms.pairs.describe import DescribePairs, feature_of
+from beam_pipeline.transforms.pairs.describe import DescribePairs
+from beam_pipeline.transforms.pairs.describe_items import feature_of
 from beam_pipeline.transforms.pairs.join import with_keys
 from beam_pipeline.transforms.pairs.read_items import ItemMaker, features_seen
 from beam_pipeline.transforms.read import count_read, with_origin

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import apache_beam as beam
 import numpy as np
@@ -13,10 +13,10 @@ from beam_pipeline import storage
 from beam_pipeline.engine.batching import BATCH, together, with_columns
 from beam_pipeline.engine.grouping import sorted_by
 from beam_pipeline.engine.steps import FlatMapTo, Gather, Tables
-from beam_pipeline.formats import contents, quick_hash, references, splice, strings, wire
+from beam_pipeline.formats import contents, encode, quick_hash, references, splice, strings, tfrecord, wire
 from beam_pipeline.formats.items import ItemRows, ItemSource, ItemSpec, read_items, settle_types, survey_items
 from beam_pipeline.formats.rows import rejected_rows
-from beam_pipeline.formats.strings import Array, whole
+from beam_pipeline.formats.strings import Array, Strings, whole
 from beam_pipeline.runners import progress
 from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.counts import SAMPLES, Counts, FlatMapAndCount, Seen, Warnings
@@ -27,6 +27,12 @@ from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections, reject
 # Writers pick small values from all over the saved files, which is quick only while those fit in the page cache. Past
 # this many bytes of items, small values are carried through the join instead, where all reading is in order.
 CACHED_INPUT = 1 << 29
+ALONE = 0  # in place of a side, for an item that is a record by itself
+
+
+def suffix_of(side: int) -> str:
+    """What the names of an item's features end in on this side."""
+    return "" if side == ALONE else f"_{side}"
 
 
 @dataclass
@@ -41,21 +47,40 @@ class ItemCounts(Counts):
     asked: set[str] = field(default_factory=set)  # by --item-columns, of all sides
 
 
+@dataclass
+class SourceCounts(Counts):
+    """Each is by the key of a source that adds features to items: see sources.py."""
+
+    rows: Counter[str] = field(default_factory=Counter)
+    features: dict[tuple[str, str], Seen] = field(default_factory=dict)
+    ids: dict[str, list[bytes]] = field(default_factory=dict)
+    items: Counter[str] = field(default_factory=Counter)  # that were looked up in it,
+    found: Counter[str] = field(default_factory=Counter)  # and that it has
+
+    @classmethod
+    def of(cls, key: str, features: Mapping[str, Seen], ids: Strings) -> Self:
+        by_key = {(key, name): seen for name, seen in features.items()}
+        return cls(Counter({key: len(ids)}), by_key, {key: ids[:SAMPLES].to_pylist()})
+
+
 class ReadItems(beam.PTransform):
     """Gives schemas.ITEMS from the files of one flag, for use on each of `sides`.
 
-    `fields` maps the names of further columns to the features whose serialized values they hold.
+    `fields` maps the names of further columns to the features whose serialized values they hold. `added` is the key
+    of a source that adds features to other items; its own items then leave out the feature that is their id.
     """
 
-    def __init__(self, job: Job, spec: ItemSpec, sides: tuple[int, ...], fields: Mapping[str, str]) -> None:
+    def __init__(
+        self, job: Job, spec: ItemSpec, sides: tuple[int, ...], fields: Mapping[str, str], added: str | None = None
+    ) -> None:
         super().__init__()
-        self._job, self._spec, self._sides, self._fields = job, spec, sides, fields
+        self._job, self._spec, self._sides, self._fields, self._added = job, spec, sides, fields, added
 
     def expand(self, begin: beam.pvalue.PBegin) -> Tables:
-        job, spec = self._job, self._spec
-        files = begin | SurveyFiles(job, [spec.flag[2:]], lambda found, size: survey_items(found.file, spec, size))
+        job, spec, flags = self._job, self._spec, [self._added or self._spec.flag[2:]]
+        files = begin | SurveyFiles(job, flags, lambda found, size: survey_items(found.file, spec, size))
         types = files | Gather() | "SettleTypes" >> FlatMapTo(Any, _settle_types)
-        arguments = job, self._sides, self._fields, beam.pvalue.AsSingleton(types)
+        arguments = job, self._sides, self._fields, self._added, beam.pvalue.AsSingleton(types)
         return files | DealSpans() | "Read" >> FlatMapAndCount(_read, *arguments, schema=schemas.ITEMS, rejects=True)
 
 
@@ -64,9 +89,14 @@ def _settle_types(everything: Any) -> Iterator[dict[str, str]]:
 
 
 def _read(
-    spans: list[Span], job: Job, sides: tuple[int, ...], fields: Mapping[str, str], types: Mapping[str, str]
+    spans: list[Span],
+    job: Job,
+    sides: tuple[int, ...],
+    fields: Mapping[str, str],
+    added: str | None,
+    types: Mapping[str, str],
 ) -> Iterator[Any]:
-    maker = ItemMaker(job, sides, fields)
+    maker = ItemMaker(job, sides, fields, added)
     for found, source, span in spans:
         yield from _read_span(found, source, span, maker, types)
     yield from maker.flush()
@@ -93,8 +123,8 @@ def _read_span(
 class ItemMaker:
     """Turns blocks of Examples into tables of schemas.ITEMS, with their counts and rejected items."""
 
-    def __init__(self, job: Job, sides: tuple[int, ...], fields: Mapping[str, str]) -> None:
-        self.job, self._sides, self._fields = job, sides, fields
+    def __init__(self, job: Job, sides: tuple[int, ...], fields: Mapping[str, str], added: str | None = None) -> None:
+        self.job, self._sides, self._fields, self._added = job, sides, fields, added
         self._held: list[pa.Table] = []
         self._held_bytes = 0
 
@@ -106,16 +136,29 @@ class ItemMaker:
             yield from reject(self.job, row_ids[unusable], _without_id(entries, id_name, len(unusable)))
         if not len(usable):
             return
-        yield self._counts(entries, usable, ids, id_name, origin)
+        if self._added:
+            entries = _without(entries, id_name)
+            yield SourceCounts.of(self._added, features_seen(entries, usable, origin.shown), ids)
+        else:
+            yield self._counts(entries, usable, ids, id_name, origin)
 
         columns = {"row": row_ids, "content": contents.digests(entries, id_name)}
         columns |= {name: contents.feature(entries, feature) for name, feature in self._fields.items()}
         source = self._source_of_large_values(rows, entries, origin)
         for side in self._sides:
-            columns[f"entries_{side}"], columns[f"references_{side}"] = splice.renamed(entries, f"_{side}", source)
+            columns[f"entries_{side}"], columns[f"references_{side}"] = splice.renamed(entries, suffix_of(side), source)
         table = pa.table(columns).take(usable) if len(usable) < len(row_ids) else pa.table(columns)
-        self._held.append(with_columns(table, id=ids, key=quick_hash.of_strings(ids)))
-        self._held_bytes += self._held[-1].nbytes
+        yield from self.hold(with_columns(table, id=ids, key=quick_hash.of_strings(ids)))
+
+    def add_ids(self, ids: Strings, row_ids: Array, id_name: str, origin: Input) -> Iterator[Any]:
+        """Items whose only feature is their id."""
+        block = tfrecord.Block.of(encode.examples({id_name: ids}))
+        return self.add(ItemRows(block, row_ids, rejected_rows(), in_place=False), row_ids, id_name, origin)
+
+    def hold(self, items: pa.Table) -> Iterator[pa.Table]:
+        """Keeps finished items until there are enough for a table."""
+        self._held.append(items)
+        self._held_bytes += items.nbytes
         if self._held_bytes >= 2 * BATCH:
             yield from self.flush()
 
@@ -179,6 +222,13 @@ def features_seen(entries: wire.Entries, records: Array, path: str) -> dict[str,
         )
         for code in np.flatnonzero(kinds.any(axis=1)).tolist()
     }
+
+
+def _without(entries: wire.Entries, name: str) -> wire.Entries:
+    kept = entries.name != entries.names.index(name)
+    each = ("record", "name", "start", "stop", "feature", "values", "kind", "count")
+    order = (np.cumsum(kept) - 1)[entries.order[kept[entries.order]]]
+    return replace(entries, order=order, **{column: getattr(entries, column)[kept] for column in each})
 
 
 def _without_id(entries: wire.Entries, id_name: str, count: int) -> pa.Table:

@@ -2,20 +2,20 @@
 
 import argparse
 import json
-import sys
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from beam_pipeline import storage
 from beam_pipeline.cli import flags as common
-from beam_pipeline.cli import label_flags, split_flags
+from beam_pipeline.cli import item_flags, label_flags, split_flags, summary
 from beam_pipeline.cli.terminal import printable, table
-from beam_pipeline.errors import DataError
-from beam_pipeline.folds.split import Split
-from beam_pipeline.formats.rows import Rows
+from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.folds.split import BY_COLUMN, NAMES, OPTIONS, Split, flag
+
+_EXAMPLES = """examples:
+  pairfold plan --labels labels.tsv --folds 5
+  pairfold plan --labels clicks.csv --label-columns user,item --separate-ids --time-column day
+  pairfold plan --labels train.csv --val-labels valid.csv --test-labels test.csv"""
 
 
 def add(commands: Any) -> None:
@@ -23,64 +23,58 @@ def add(commands: Any) -> None:
         "plan",
         help="compare the splits, from the labels alone",
         description="Compare the sizes, label balance and leakage of every split, from the labels alone.",
-        epilog="example:\n  pairfold plan --labels labels.tsv --folds 5",
+        epilog=_EXAMPLES,
     )
-    label_flags.add_reading(parser.add_argument_group("labels"))
-    parser.add_argument("--separate-ids", action="store_true", help="each side has its own ids, as with --items-2")
-    split_flags.add_sizes(parser.add_argument_group("folds"))
+    labels = parser.add_argument_group("labels")
+    label_flags.add(labels)
+    labels.add_argument("--separate-ids", action="store_true", help="each side has its own ids, as with --items-2")
+    split_flags.add(parser, "Without --split-by, every split that these flags allow is shown.")
+    item_flags.add(parser.add_argument_group("items", "Read only to know their groups, and which are copies."))
     parser.add_argument("--json", action="store_true", help="print every fold's figures as JSON")
-    common.add_text(parser, ["labels"])
+    common.add_text(parser, (*label_flags.INPUTS, *item_flags.INPUTS))
     parser.set_defaults(command=_command)
 
 
-def _read(flags: argparse.Namespace) -> tuple[pa.Table, int]:
-    """The usable rows, and how many are not."""
-    from beam_pipeline.folds.assign import check_limit
-    from beam_pipeline.formats.labels import LabelSpec, read_labels, suggests_two_tables, survey_labels
-
-    spec = LabelSpec(
-        "--labels", common.text_options(flags, ["labels"])["labels"], flags.label_columns, flags.label_type
-    )
-    sources = [survey_labels(file, spec, file.size + 1) for file in storage.match(flags.labels)]
-    for source in sources:
-        warnings = list(source.warnings)
-        if not flags.separate_ids and suggests_two_tables(source.names):
-            warnings.append(
-                f"the columns of {source.file.path} sound like ids of two tables. If so, pass --separate-ids."
-            )
-        for warning in warnings:
-            print(f"warning: {printable(warning)}", file=sys.stderr)
-
-    def batches() -> Iterator[Rows]:
-        return (rows for source in sources for span in source.spans for rows in read_labels(source, span))
-
-    usable = rejected = 0
-    for rows in batches():  # counted first, so that too many are refused without being held
-        usable, rejected = usable + len(rows.table), rejected + len(rows.rejected)
-        check_limit(usable)
-    if not usable:
-        raise DataError(f"there are no usable label rows in the input; {rejected:,} were rejected.")
-    return pa.concat_tables(rows.table for rows in batches()).append_column(
-        "role", [np.zeros(usable, np.int8)]
-    ), rejected
+def _splits(flags: argparse.Namespace) -> list[Split]:
+    if flags.split_by or flags.val_labels or flags.keep_folds is not None:
+        return [split_flags.split(flags)]
+    options = split_flags.options(flags)
+    asked = {OPTIONS[name] for name, value in options.items() if value not in (None, False)}
+    found = []
+    for by in [*NAMES, *(by for by in BY_COLUMN if by in asked)]:
+        own = {name: value for name, value in options.items() if OPTIONS[name] == by}
+        if by in ("none", "column"):  # neither is divided by --folds or --ratios
+            found.append(Split.of(by, None, flags.seed, **own))
+        elif flags.folds == 1 and flags.fold_size and by != "shuffle":
+            found.append(Split(by, 1, flags.seed))
+        else:
+            found.append(Split.of(by, flags.folds, flags.seed, ratios=flags.ratios, **own))
+        split_flags.check_test(found[-1], flags.test_labels and "--test-labels")
+    return found
 
 
 def _command(flags: argparse.Namespace) -> int:
+    from beam_pipeline.cli import plan_input
     from beam_pipeline.folds.compare import compare_splits
-    from beam_pipeline.folds.pairs import Pairs
 
-    split = Split.of("shuffle", flags.folds, flags.seed, flags.fold_size)
-    rows, rejected = _read(flags)
-    Split("hash", split.folds).check(len(rows))
-    found = Pairs.of(rows, flags.separate_ids)
-    plan = {
-        "pairs": len(rows),
-        "items": len(np.union1d(found.first, found.node(found.second))),
+    splits = _splits(flags)
+    for name in ("group_field", "group_by_content"):
+        if any(getattr(split, name) for split in splits) and not (flags.items or flags.items_2):
+            raise UsageError(f"{flag(name)} needs the items. Give them with --items, as for a build.")
+    pairs, known, rejected = plan_input.read(flags, splits)
+    splits[0].check(len(pairs.main))
+    used, scored = np.zeros(pairs.nodes, bool), pairs.labels[pairs.main]
+    used[np.concatenate(pairs.sides())] = True
+    plan: dict[str, Any] = {
+        "pairs": len(pairs.roles),
+        "items": int(used.sum()),
         "rejected": rejected,
-        "mean_label": round(float(found.labels.mean()), 6) if found.numeric else None,
-        "splits": compare_splits(found, split.folds, split.seed, split.fold_size),
+        "mean_label": round(float(scored.mean()), 6) if pairs.numeric and len(scored) else None,
+        "splits": compare_splits(pairs, splits, known),
     }
-    print(json.dumps(plan, indent=1) if flags.json else printable(_as_text(plan, split.folds)))
+    if len(splits) == 1 and "error" in plan["splits"][0]:
+        raise DataError(plan["splits"][0]["error"])
+    print(json.dumps(plan, indent=1) if flags.json else printable(_as_text(plan, splits)))
     return 0
 
 
@@ -89,42 +83,46 @@ def _range(values: list[float], form: str) -> str:
     return " to ".join(ends)
 
 
-def _row(split: dict[str, Any], pairs: int) -> list[str]:
+def _cells(split: dict[str, Any], pairs: int) -> dict[str, str]:
+    """One row of the table, by heading."""
     if "error" in split:
-        return [split["split_by"], *["-"] * 8]
+        return {"split": split["split_by"]}
     folds = split["folds"]
     val = sum(fold["val"] for fold in folds)
-    means = ([fold["mean_label"][name] for fold in folds if name in fold["mean_label"]] for name in ("val", "mixed"))
-    leaks = (
-        sum(fold["leakage"][name] for fold in folds) for name in ("share_an_item", "share_both_items", "same_pair")
-    )
-    return [
-        split["split_by"],
-        *(_range([fold[name] for fold in folds], ",") for name in ("train", "val")),
-        f"{val / pairs:.0%}",
-        *(_range(each, ".3f") for each in means),
-        *(f"{each / val:.1%}" if val else "-" for each in leaks),
-    ]
+    cells = {"split": split["split_by"]}
+    cells |= {
+        name: _range([fold[name] for fold in folds], ",") for name in ("train", "val", "test") if name in folds[0]
+    }
+    cells["validated"] = f"{val / pairs:.0%}"
+    for name in ("val", "mixed"):
+        cells[f"{name} label"] = _range(
+            [fold["mean_label"][name] for fold in folds if name in fold["mean_label"]], ".3f"
+        )
+    for name in summary.LEAKS.keys() & folds[0]["leakage"].keys() if val else ():
+        cells[summary.LEAKS[name]] = f"{sum(fold['leakage'][name] for fold in folds) / val:.1%}"
+    return cells
 
 
-def _as_text(plan: dict[str, Any], folds: int) -> str:
-    about = f"{plan['pairs']:,} pairs of {plan['items']:,} items, in {folds} folds."
+def _notes(split: dict[str, Any]) -> list[str]:
+    notes = [split.get("error", split["when"]), *[split.get("estimate", "")] * ("error" not in split)]
+    if "rejected" in split:
+        notes.append(f"A build would reject {split['rejected']:,} rows whose cell is empty or cannot be read.")
+    notes += summary.split_notes(split.get("settings", {}), split.get("test_leakage"))
+    return [f"{split['split_by'] if not at else '':<11} {note}" for at, note in enumerate(filter(None, notes))]
+
+
+def _as_text(plan: dict[str, Any], splits: list[Split]) -> str:
+    folds = len(plan["splits"][0].get("folds", ())) or splits[0].folds
+    about = f"{plan['pairs']:,} pairs of {plan['items']:,} items, in {folds} fold{'s' * (folds != 1)}."
     if plan["mean_label"] is not None:
         about += f" Mean label: {plan['mean_label']:.3f}."
     if plan["rejected"]:
         about += f" Left out: {plan['rejected']:,} rows that a build would reject."
-    head = [
-        "split",
-        "train",
-        "val",
-        "validated",
-        "val label",
-        "mixed label",
-        "share an item",
-        "share both",
-        "same pair",
-    ]
-    notes = [f"{split['split_by']:<11} {split.get('error', split['when'])}" for split in plan["splits"]]
-    legend = "The last three columns are leakage: the share of val pairs that have this in common with train."
-    rows = [_row(split, plan["pairs"]) for split in plan["splits"]]
-    return "\n".join([about, "", table([head, *rows]), "", legend, "", *notes])
+    rows = [_cells(split, plan["pairs"]) for split in plan["splits"]]
+    head = ["split", "train", "val", "test", "validated", "val label", "mixed label", *summary.LEAKS.values()]
+    head = [name for name in head if any(name in row for row in rows)]
+    legend = 'From "share an item" on, the columns are leakage: the share of val pairs that have this in train.'
+    notes = [note for split in plan["splits"] for note in _notes(split)]
+    return "\n".join(
+        [about, "", table([head, *([row.get(name, "-") for name in head] for row in rows)]), "", legend, "", *notes]
+    )

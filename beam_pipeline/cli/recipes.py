@@ -5,7 +5,7 @@ import importlib
 from typing import Any
 
 from beam_pipeline.cli import flags as common
-from beam_pipeline.cli import output_flags
+from beam_pipeline.cli import output_flags, split_flags
 from beam_pipeline.errors import UsageError
 from beam_pipeline.folds.split import Split
 
@@ -107,14 +107,17 @@ def _finish(parser: argparse.ArgumentParser) -> None:
     folds = parser.add_argument_group("folds")
     folds.add_argument("--split-by", choices=("hash", "none"), help="(default: hash)")
     common.add_folds(folds)
+    split_flags.add_ratios(folds)
     output_flags.add(parser)
 
 
 def _split(flags: argparse.Namespace) -> Split:
     if flags.input or flags.val_input or not flags.test_input:
-        return Split.of(flags.split_by, flags.folds, flags.seed, val_flag=flags.val_input and "--val-input")
-    if flags.folds not in (None, 1) or flags.split_by == "hash":
-        raise UsageError("--test-input alone is not folded. Drop --folds and --split-by, or add --input.")
+        split = Split.of(flags.split_by, flags.folds, flags.seed, None, flags.val_input and "--val-input", flags.ratios)
+        split_flags.check_test(split, flags.test_input and "--test-input")
+        return split
+    if flags.folds not in (None, 1) or flags.split_by == "hash" or flags.ratios:
+        raise UsageError("--test-input alone is not folded. Drop --folds, --ratios and --split-by, or add --input.")
     return Split.of("none", None, flags.seed)
 
 

@@ -5,9 +5,19 @@ from typing import Any
 
 from beam_pipeline.cli.terminal import size, table
 from beam_pipeline.dataset.manifest import Fold, Manifest
+from beam_pipeline.folds import times
 
-_SPLITS = ("train", "val", "mixed", "test")
+_SPLITS = ("train", "val", "mixed", "unused", "test")
 _FOLDS_SHOWN = 12
+LEAKS = {
+    "share_an_item": "share an item",
+    "share_both_items": "share both",
+    "share_first": "first",
+    "share_second": "second",
+    "same_pair": "same pair",
+    "share_content": "a copy",
+    "share_a_group": "a group",
+}
 
 
 def as_json(manifest: Manifest, path: str) -> dict[str, Any]:
@@ -66,25 +76,33 @@ def counts_line(manifest: Manifest) -> str:
 def fold_table(manifest: Manifest) -> str:
     splits = [name for name in _SPLITS if name in manifest.folds[0].splits]
     labelled = [name for name in ("val", "mixed") if any(name in fold.mean_label for fold in manifest.folds)]
-    leaks = "val" in splits and manifest.folds[0].leakage is not None
+    # A dataset of an earlier release lacks some counts, and copies are shown only where there are any.
+    counted = manifest.folds[0].leakage or {} if "val" in splits else {}
+    copies = any((fold.leakage or {}).get("share_content") for fold in manifest.folds)
+    leaks = [name for name in LEAKS if name in counted and (copies or name != "share_content")]
 
     def row(fold: Fold) -> list[str]:
         return [
             fold.name,
             *(f"{manifest.records(fold.splits[name]):,}" for name in splits),
             *(f"{fold.mean_label[name]:.3f}" if name in fold.mean_label else "-" for name in labelled),
-            *(_shares(fold.leakage or {}, "val") if leaks else ()),
+            *(_share(fold.leakage or {}, name, "val") for name in leaks),
         ]
 
     head = ["fold", *splits, *(f"{name} label" for name in labelled)]
-    head += ["share an item", "share both", "same pair"] if leaks else []
+    head += [LEAKS[name] for name in leaks]
     more = f"\n... and {len(manifest.folds) - _FOLDS_SHOWN} more" if len(manifest.folds) > _FOLDS_SHOWN else ""
     return table([head, *map(row, manifest.folds[:_FOLDS_SHOWN])]) + more
 
 
-def _shares(leakage: dict[str, int], split: str) -> list[str]:
-    one, both, same = (leakage[name] for name in ("share_an_item", "share_both_items", "same_pair"))
-    return [f"{one / leakage[split]:.1%}", f"{both / leakage[split]:.1%}", f"{same:,}"] if leakage[split] else ["-"] * 3
+def _share(leakage: dict[str, int], name: str, split: str) -> str:
+    if not leakage[split]:
+        return "-"
+    return f"{leakage[name]:,}" if name == "same_pair" else f"{leakage[name] / leakage[split]:.1%}"
+
+
+def _listed(values: list[str]) -> str:
+    return ", ".join(values[:_FOLDS_SHOWN]) + ", ..." * (len(values) > _FOLDS_SHOWN)
 
 
 def _notes(manifest: Manifest) -> list[str]:
@@ -97,11 +115,26 @@ def _notes(manifest: Manifest) -> list[str]:
             f"Most of val ({shared / val:.0%}) shares an item with train, so scores may flatter a model on unseen "
             "items. --split-by item avoids this."
         )
+    if by != "item" and "mixed" in manifest.folds[0].splits:
+        notes.append("Mixed pairs are extra labels that are left out of train, where they would leak.")
     if by == "item":
         mean = "" if manifest.mean_label is None else f" The mean label of all pairs is {manifest.mean_label:.3f}."
-        notes.append(f"Mixed pairs have one item in the fold, and are in neither train nor val.{mean}")
+        notes.append(f"Mixed pairs have items on both sides of the split, and are in neither train nor val.{mean}")
         notes.append("Scores on these folds do not compare with another split's.")
-    if manifest.test_leakage:
-        one, both, same = _shares(manifest.test_leakage, "test")
+    return notes + split_notes(manifest.settings, manifest.test_leakage)
+
+
+def split_notes(settings: dict[str, Any], test_leakage: dict[str, int] | None) -> list[str]:
+    """What a split found in its column, and how its test leaks."""
+    notes = []
+    if cuts := [times.shown(cut, settings["time_is_date"]) for cut in settings.get("time_cuts", ())]:
+        test = f" Test starts at {cuts.pop()}." if len(settings.get("ratios", ())) == 3 else ""
+        notes.append(f"Val starts at: {_listed(cuts)}.{test}")
+    if values := settings.get("fold_values"):
+        notes.append(f"From 0 on, the folds validate: {_listed([value[:40] for value in values])}.")
+    if test_leakage:
+        one, both, same = (
+            _share(test_leakage, name, "test") for name in ("share_an_item", "share_both_items", "same_pair")
+        )
         notes.append(f"Of test, {one} shares an item with train and {both} shares both; {same} pairs are in train too.")
     return notes

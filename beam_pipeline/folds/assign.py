@@ -1,16 +1,18 @@
-"""Every row's part, under any split, with all the pairs at hand."""
+"""Every row's part, with all the pairs at hand."""
 
 import random
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from beam_pipeline.errors import DataError
-from beam_pipeline.folds import hashing, parts
+from beam_pipeline.folds import by_item, hashing, keep, parts
+from beam_pipeline.folds.by_item import Tie
+from beam_pipeline.folds.keep import Earlier
 from beam_pipeline.folds.pairs import Pairs
-from beam_pipeline.folds.partition import divide_items
+from beam_pipeline.folds.pairs import check_limit as check_limit
 from beam_pipeline.folds.parts import Role
-from beam_pipeline.folds.split import MAX_GATHERED, Split, with_roles
+from beam_pipeline.folds.split import Split, with_roles
 from beam_pipeline.folds.stratified import stratified
 from beam_pipeline.formats.strings import Array
 
@@ -18,61 +20,111 @@ from beam_pipeline.formats.strings import Array
 @dataclass(frozen=True)
 class Assignment:
     parts: Array
-    item_folds: Array | None = None  # under `item`: each node's fold, or -1
+    item_folds: Array | None = None  # under `item`: each node's zone, or -1
     positions: list[Array] = field(default_factory=list)  # by fold: each row's place in its file, as the script has it
+    warnings: tuple[str, ...] = ()
 
 
-def check_limit(rows: int) -> None:
-    if rows > MAX_GATHERED:
-        raise DataError(
-            f"{rows:,} pairs are more than the {MAX_GATHERED:,} that one worker takes for --negatives and for the "
-            "splits stratified, item and shuffle. Use --split-by hash or first-id, which have no limit."
-        )
+def assign_folds(
+    pairs: Pairs, split: Split, script_order: bool = False, ties: Sequence[Tie] = (), earlier: Earlier | None = None
+) -> Assignment:
+    """For the splits that need only ids and labels, and for `group` with an `earlier` dataset.
 
-
-def assign_folds(pairs: Pairs, split: Split, script_order: bool = False) -> Assignment:
-    main = pairs.main
-    split.check(len(main))
+    `shuffle` takes the rows in the order of `pairs.columns["row"]`, if there is one. `group` reads the hash of each
+    row's group in `pairs.columns["group"]`, where 0 is none.
+    """
+    split.check(int(np.count_nonzero(pairs.roles == Role.MAIN)))
     if split.streams:
-        first, second = pairs.ids.take(pairs.first), pairs.ids.take(pairs.second)
-        return Assignment(split.by_ids(first, second, pairs.roles, pairs.separate_ids))
+        return Assignment(_by_ids(pairs, split))
     if split.by == "item":
-        return _by_item(pairs, split)
-    if split.by == "shuffle":
-        return _by_shuffle(pairs, split, script_order)
-    folds = np.zeros(len(pairs.roles), np.int64)
-    keys = pairs.key(pairs.first[main], pairs.second[main])
-    folds[main] = stratified(keys, pairs.labels[main], split.folds, split.seed)
-    return Assignment(with_roles(parts.fold(folds), pairs.roles))
+        zones = by_item.item_zones(pairs, split, ties, earlier)
+        found = Assignment(by_item.row_parts(pairs, split, zones, earlier), zones)
+    elif split.by == "stratified":
+        found = Assignment(_stratified(pairs, split, earlier))
+    elif earlier is None:
+        return _shuffled(pairs, split, script_order)
+    else:
+        found = Assignment((_kept_groups if split.by == "group" else _kept_shuffle)(pairs, split, earlier))
+    if earlier is not None and (moved := keep.moved(pairs, split, earlier, found.parts)):
+        warning = (
+            f"{moved:,} of the earlier pairs moved, since to leave them where they were would break the split's rule."
+        )
+        return replace(found, warnings=(warning,))
+    return found
 
 
-def _by_item(pairs: Pairs, split: Split) -> Assignment:
-    main, second = pairs.main, pairs.node(pairs.second)
-    item_folds = np.full(len(pairs.ids) * 2, -1)
-    # Items that no pair uses can still be drawn as negatives, so they need a fold too.
-    item_folds[pairs.node(pairs.pool)] = hashing.fold_of(pairs.ids.take(pairs.pool), split.seed, split.folds)
-    labels = pairs.labels[main] * pairs.numeric
-    nodes, folds = divide_items(pairs.first[main], second[main], labels, split.folds, split.seed)
-    item_folds[nodes] = folds
-
-    one, other = item_folds[pairs.first], item_folds[second]
-    one, other = np.where(one < 0, other, one), np.where(other < 0, one, other)
-    found = np.where((one == other) & (pairs.roles == Role.MAIN), parts.fold(one), parts.cut(one, other))
-    return Assignment(np.select([pairs.roles == Role.TEST, one < 0], [parts.TEST, parts.TRAIN], found), item_folds)
+def _of_main(pairs: Pairs, split: Split, zones: Array) -> Array:
+    """Every row's part, from the zones of the rows of --labels."""
+    found = with_roles(parts.TRAIN, pairs.roles)
+    found[pairs.roles == Role.MAIN] = split.part_of(zones)
+    return found
 
 
-def _by_shuffle(pairs: Pairs, split: Split, script_order: bool) -> Assignment:
-    rng, rows = random.Random(split.seed), pairs.main.tolist()
-    rng.shuffle(rows)
-    size, extra = split.size(len(rows)), np.flatnonzero(pairs.roles == Role.EXTRA).tolist()
+def _hold_back(found: Array, keys: Array, roles: Array) -> Array:
+    """Keeps each extra row out of training where a row of --labels with its key is scored."""
+    extra = np.flatnonzero(roles == Role.EXTRA)
+    wanted = np.unique(keys[extra])
+    rows = np.flatnonzero(roles == Role.MAIN)
+    places, of_key = hashing.find(wanted, keys[rows]), np.full(len(wanted), parts.TRAIN)
+    of_key[places[places >= 0]] = found[rows[places >= 0]]
+    found[extra] = parts.held_back(of_key[np.searchsorted(wanted, keys[extra])])
+    return found
+
+
+def _by_ids(pairs: Pairs, split: Split) -> Array:
+    if split.by == "hash":
+        found = split.by_key(pairs.hashed(pairs.first, pairs.second), pairs.roles)
+    else:  # each id is hashed once
+        found = with_roles(split.by_key(pairs.ids, np.full(len(pairs.ids), Role.MAIN))[pairs.first], pairs.roles)
+    if split.zones == 1 or Role.EXTRA not in pairs.roles:
+        return found
+    return _hold_back(found, pairs.key(pairs.first, pairs.second) if split.by == "hash" else pairs.first, pairs.roles)
+
+
+def _stratified(pairs: Pairs, split: Split, earlier: Earlier | None) -> Array:
+    main = pairs.roles == Role.MAIN
+    kept = None if earlier is None else keep.row_zones(pairs, earlier)[1]
+    labels = pairs.labels if main.all() else pairs.labels[main]
+    found = _of_main(pairs, split, stratified(pairs.key(pairs.first[main], pairs.second[main]), labels, split, kept))
+    return _hold_back(found, pairs.key(pairs.first, pairs.second), pairs.roles) if Role.EXTRA in pairs.roles else found
+
+
+def _shuffled(pairs: Pairs, split: Split, script_order: bool) -> Assignment:
+    order = np.argsort(pairs.columns["row"]) if "row" in pairs.columns else np.arange(len(pairs.roles))
+    order = order.astype(np.int32)
+    rows, extra = order[pairs.roles[order] == Role.MAIN], order[pairs.roles[order] == Role.EXTRA]
+    rng = random.Random(split.seed)
+    rng.shuffle(rows.data)  # in place, where a list would take ten times the memory
     found, positions = with_roles(parts.TRAIN, pairs.roles), []
+    if split.ratios:
+        sizes = np.maximum(np.rint(split.shares[1:] * len(rows)), 1).astype(int)
+        for zone, these in enumerate(np.split(rows, np.cumsum(sizes))[:-1], 1):
+            found[these] = split.part_of(np.array(zone))
+        return Assignment(found)
+    size = split.size(len(rows))
     for index in range(split.folds):
         start, stop = index * size, (index + 1) * size
         found[rows[start:stop]] = parts.fold(index)
         if script_order:
-            train = rows[:start] + rows[stop:] + extra
-            rng.shuffle(train)
+            train = np.concatenate([rows[:start], rows[stop:], extra])
+            rng.shuffle(train.data)  # type: ignore[arg-type]
             positions.append(np.zeros(len(found), np.uint32))
             for file in (rows[start:stop], train):
                 positions[-1][file] = np.arange(len(file))
     return Assignment(found, positions=positions)
+
+
+def _kept_shuffle(pairs: Pairs, split: Split, earlier: Earlier) -> Array:
+    """New rows are dealt at random. With --fold-size every val is full, so they train."""
+    known, zones, _ = keep.row_zones(pairs, earlier)
+    if not split.fold_size:
+        rows = pairs.main[~known]
+        zones[~known] = stratified(pairs.key(pairs.first[rows], pairs.second[rows]), np.zeros(len(rows)), split)
+    return _of_main(pairs, split, zones)
+
+
+def _kept_groups(pairs: Pairs, split: Split, earlier: Earlier) -> Array:
+    hashes = pairs.columns["group"]
+    distinct, groups = np.unique(hashes[pairs.main], return_inverse=True)
+    zones = keep.group_zones(pairs, split, earlier, groups, len(distinct))
+    return _hold_back(_of_main(pairs, split, zones[groups]), hashes, pairs.roles)

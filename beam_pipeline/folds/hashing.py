@@ -45,3 +45,11 @@ def mix(values: Array, salt: int) -> Array:
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> 31)
+
+
+def find(known: Array, values: Array) -> Array:
+    """The position of each value in `known`, which is sorted, or -1."""
+    if not len(known):
+        return np.full(len(values), -1)
+    at = np.searchsorted(known, values)
+    return np.where(known.take(at, mode="clip") == values, at, -1)

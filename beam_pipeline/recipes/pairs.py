@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import apache_beam as beam
@@ -58,9 +59,9 @@ class PairsRecipe:
         if self.rows.sample:
             labels = labels | SampleRows(self.rows.sample, self.split.seed)
         if self.rows.inline:
-            items = {"items": labels | ItemsOfTexts(job, self._sides["items"], {})}
+            items = {"items": labels | ItemsOfTexts(job, self._sides["items"], self._folding.fields)}
         joined: Any = {**items, "labels": labels} | JoinPairs(job, self._joining)
-        joined.pairs | self._assign_folds(job, items) | self._write_dataset(job)
+        joined.pairs | self._assign_folds(job, items) | self._write_dataset(job, items)
 
     def __post_init__(self) -> None:
         check_items(self._sources, self.rows.inline)
@@ -86,23 +87,25 @@ class PairsRecipe:
 
     @property
     def _label_specs(self) -> dict[str, LabelSpec]:
-        specs = {flag: self.labels.spec(flag, self.text[flag]) for flag in ROLES if flag in self.patterns}
+        carried = self._folding.carried
+        specs = {flag: self.labels.spec(flag, self.text[flag], carried) for flag in ROLES if flag in self.patterns}
         return {flag: self.rows.spec(spec) for flag, spec in specs.items()}
 
     @property
     def _joining(self) -> Joining:
         bare_id = id_name(self.items.id_field) if list(self._sources) == ["items-2"] else None
-        gathers = bool(self.drawing.negatives) or not self.split.streams
+        gathers = bool(self.drawing.negatives) or self.split.gathers
         return Joining(self.labels.label_name, self.items.duplicate_items, bare_id, gathers)
 
-    @property
+    @cached_property
     def _folding(self) -> Folding:
-        return Folding(self.split, self._separate_ids)
+        return Folding.of(self.split, self._separate_ids, "extra-labels" in self.patterns)
 
     def _read_items(self, pipeline: beam.Pipeline, job: Job) -> dict[str, Tables]:
         """The items of each flag, under the names that JoinPairs takes."""
+        fields = self._folding.fields
         return {
-            flag.replace("-", "_"): pipeline | f"Read {flag}" >> ReadSources(job, sources, self._sides[flag], {})
+            flag.replace("-", "_"): pipeline | f"Read {flag}" >> ReadSources(job, sources, self._sides[flag], fields)
             for flag, sources in self._sources.items()
         }
 
@@ -111,12 +114,12 @@ class PairsRecipe:
             return AssignFoldsWithNegatives(job, self._folding, self.drawing, self._joining, items)
         return AssignFolds(job, self._folding)
 
-    def _write_dataset(self, job: Job) -> WriteDataset:
+    def _write_dataset(self, job: Job, items: Mapping[str, Tables]) -> WriteDataset:
         roles, separate = tuple(ROLES[flag] for flag in self._label_specs), self._separate_ids
         of_items = DescribeItems.of(self.items.item_types, self._sources, self._sides)
         describe = DescribePairs(
             self._joining, self.labels.label_type, self.split.by, separate, of_items, roles, self.rows
         )
         settings = settings_of(self, job.output) | {"separate_ids": separate}
-        leakage = CountLeakage(job, self._folding, 1 + self.drawing.negatives)
+        leakage = CountLeakage(job, self._folding, list(items.values()), 1 + self.drawing.negatives)
         return WriteDataset(job, Contents("pairs", settings, self.split, describe, "label rows"), leakage)

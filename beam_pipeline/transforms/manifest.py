@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +23,13 @@ from beam_pipeline.transforms.shards import PartCounts
 @dataclass
 class LeakageCounts(Counts):
     tally: leakage.Tally = field(default_factory=Counter)
+
+
+@dataclass
+class SettledSplit(Counts):
+    """The split with what only the data could tell, such as the number of folds in a column."""
+
+    split: Split | None = None
 
 
 @dataclass(frozen=True)
@@ -52,13 +59,15 @@ class Contents:
     noun: str = "rows"
     has_own_steps: bool = False  # a user's steps may have dropped or added rows without counting them
 
+    def settled(self, totals: Totals) -> Split:
+        return totals[SettledSplit].split or self.split
+
 
 def settings_of(recipe: Any, output: Output) -> dict[str, Any]:
     """A recipe's dataclass and the output's settings, named as their flags are. The files are listed elsewhere."""
     own = dataclasses.asdict(recipe)
-    split, text = own.pop("split"), own.pop("text", {})
-    own.pop("patterns")
-    settings = {"split_by": split.pop("by"), **split}
+    settings, text = recipe.split.settings(), own.pop("text", {})
+    del own["patterns"], own["split"]
     for name, value in own.items():
         settings |= value if dataclasses.is_dataclass(getattr(recipe, name)) else {name: value}
     for role, options in text.items():
@@ -82,9 +91,10 @@ def manifest_of(
 ) -> Manifest:
     """`files` gives each file's part."""
     rows, by_part, rejected = totals[RowCounts], totals[PartCounts], totals[Rejections]
-    names = contents.split.names(split_rows(totals))
-    folds = [_fold(index, name, contents.split, totals, files, described) for index, name in enumerate(names)]
+    split = contents.settled(totals)
+    folds = _folds(split, totals, files, described)
     tested = by_part.rows[parts.TEST] if described.has_leakage else 0
+    test_leakage = _leakage(split, totals, leakage.TEST, tested) if tested else None
     counts = {
         "read": rows.read.total(),
         "written": by_part.rows.total() - rows.generated,
@@ -96,10 +106,10 @@ def manifest_of(
     stored = sum(file.records for file, part in files.items() if not parts.is_copy(part) or _in_first_fold(part))
     if counts["read"] != counts["written"] + counts["rejected"] + counts["filtered"] or stored != by_part.rows.total():
         raise RuntimeError(f"rows went missing on the way: {counts}, and the files hold {stored}")
-    has_more_than_test = contents.split.by != "none" or counts["read"] > rows.read[parts.Role.TEST]
+    has_more_than_test = split.by != "none" or counts["read"] > rows.read[parts.Role.TEST]
     return Manifest(
         recipe=contents.recipe,
-        settings=contents.settings,
+        settings=contents.settings | json.loads(json.dumps(split.settings())),
         inputs=[{"role": each.flag, "path": each.shown, "bytes": each.file.size} for each in job.inputs()],
         features=described.features,
         counts=counts,
@@ -112,12 +122,13 @@ def manifest_of(
         side_files=side_files,
         vocabularies=described.vocabularies,
         rejected=dict(sorted(rejected.reasons.items())),
-        test_leakage=leakage.figures(totals[LeakageCounts].tally, leakage.TEST, tested) if tested else None,
+        test_leakage=test_leakage,
         mean_label=_mean_label(by_part, [part for part in by_part.rows if part != parts.TEST]),
         warnings=[
             *sorted(totals[Warnings].texts),
             *described.warnings,
-            *(_empty_splits(folds) if has_more_than_test else ()),
+            *(_empty_splits(split, folds) if has_more_than_test else ()),
+            *_leaks(split, [fold.leakage for fold in folds if fold.leakage], test_leakage),
         ],
         versions={"pairfold": beam_pipeline.__version__, **described.versions},
     )
@@ -127,24 +138,29 @@ def _in_first_fold(part: int) -> bool:
     return parts.copy(0, 0) <= part < parts.copy(1, 0)
 
 
-def _fold(
-    index: int, name: str, split: Split, totals: Totals, files: dict[DataFile, int], described: Description
-) -> Fold:
-    by_part = totals[PartCounts]
-    known = np.array(sorted(by_part.rows))
-    roles = parts.split_in(known, index)
-    splits, means, sizes = {}, {}, Counter[str]()
-    for position, role in enumerate(parts.SPLITS[: {"none": 1, "item": 3}.get(split.by, 2)]):
-        members = known[roles == position].tolist()
-        stored = {*members, parts.copy(index, position)}
-        splits[role] = [file.path for file, part in files.items() if part in stored]
-        sizes[role] = sum(by_part.rows[part] for part in members)
-        if (mean := _mean_label(by_part, members)) is not None:
-            means[role] = mean
-    if by_part.rows[parts.TEST]:
-        splits["test"] = [file.path for file, part in files.items() if part == parts.TEST]
-    leaks = leakage.figures(totals[LeakageCounts].tally, index, sizes["val"]) if described.has_leakage else None
-    return Fold(name, splits, leaks, means)
+def _folds(split: Split, totals: Totals, files: dict[DataFile, int], described: Description) -> list[Fold]:
+    by_part, paths = totals[PartCounts], defaultdict(list)
+    for file, part in files.items():
+        paths[part].append(file.path)
+    known, folds = np.array(sorted(by_part.rows)), []
+    names = split.splits(known)
+    for index, fold_name in enumerate(split.names(split_rows(totals))):
+        roles, splits, means = parts.split_in(known, index), {}, {}
+        for name in names:
+            members = known[roles == (position := parts.SPLITS.index(name))].tolist()
+            splits[name] = [path for part in (*members, parts.copy(index, position)) for path in paths[part]]
+            if (mean := _mean_label(by_part, members)) is not None:
+                means[name] = mean
+        if by_part.rows[parts.TEST] or split.makes_test:
+            splits["test"] = paths[parts.TEST]
+        validated = sum(by_part.rows[part] for part in known[roles == 1].tolist())
+        leaks = _leakage(split, totals, index, validated) if described.has_leakage else None
+        folds.append(Fold(fold_name, splits, leaks, means))
+    return folds
+
+
+def _leakage(split: Split, totals: Totals, fold: int, size: int) -> dict[str, int]:
+    return leakage.figures(totals[LeakageCounts].tally, fold, size, bool(split.group_field))
 
 
 def _mean_label(by_part: PartCounts, members: list[int]) -> float | None:
@@ -153,10 +169,27 @@ def _mean_label(by_part: PartCounts, members: list[int]) -> float | None:
     return round(sum(by_part.label_sums[part] for part in labelled) / rows, 6) if rows else None
 
 
-def _empty_splits(folds: list[Fold]) -> list[str]:
+def _empty_splits(split: Split, folds: list[Fold]) -> list[str]:
     warnings = []
-    for split in ("val", "train"):
-        if empty := [fold.name for fold in folds if fold.splits.get(split) == []]:
+    for name in ("val", "train", "test"):
+        if empty := [fold.name for fold in folds if fold.splits.get(name) == []]:
             fix = " Use fewer --folds or another --split-by." if len(folds) > 1 else ""
-            warnings.append(f"{split} is empty in fold {', '.join(empty)}.{fix}")
+            fix = " Use a shorter --time-gap." if split.time_gap and name == "train" else fix
+            warnings.append(f"{name} is empty in fold {', '.join(empty)}.{fix}")
+    return warnings
+
+
+def _leaks(split: Split, of_folds: list[dict[str, int]], of_test: dict[str, int] | None) -> list[str]:
+    """Warnings about the leaks that a user is unlikely to have meant."""
+    warnings = []
+    for name, figures in (("val", of_folds), ("test", [of_test] if of_test else [])):
+        if same := sum(each["same_pair"] for each in figures):
+            pairs = f"{same:,} pairs of {name} are" if same > 1 else f"1 pair of {name} is"
+            warnings.append(f"{pairs} in train too, perhaps reversed, so scores may flatter a model.")
+    copies = sum(each["share_content"] for each in [*of_folds, *([of_test] if of_test and split.makes_test else [])])
+    if copies and split.by == "item" and not split.group_by_content:
+        warnings.append(
+            f"in {copies:,} of the held-out pairs, an item is in train under another id. "
+            "--group-by-content keeps such copies together."
+        )
     return warnings

@@ -14,9 +14,8 @@ from beam_pipeline.formats import references
 from beam_pipeline.formats.strings import Strings
 from beam_pipeline.runners import progress
 from beam_pipeline.transforms.counts import RowCounts, Totals
+from beam_pipeline.transforms.schemas import ROW
 from beam_pipeline.transforms.shards import PartCounts
-
-ROW = "row"  # the feature that numbers the records of `test`
 
 
 def with_part(rows: pa.Table, keys: Strings, split: Split) -> pa.Table:

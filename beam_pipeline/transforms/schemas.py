@@ -12,6 +12,8 @@ from beam_pipeline.formats.strings import BYTES
 
 ANY = pa.null()
 
+ROW = "row"  # the feature that numbers the records of `test`
+
 # Any row of an input but an item.
 ROWS = pa.schema(
     [

@@ -57,7 +57,14 @@ class WriteRecords(beam.PTransform):
 
     def expand(self, records: Tables) -> beam.PCollection[str]:
         job, contents = self._job, self._contents
-        records = records | "Measure" >> FlatMapAndCount(_measure, job, contents.split.folds, schema=schemas.RECORDS)
+        folds = contents.split.folds
+        if not folds and job.output.layout == "copies":  # only the data can tell how many copies to make
+            earlier = tagged_upstream(COUNTS, records) | "EarlierCounts" >> beam.Flatten()
+            earlier = earlier | "EarlierTotals" >> beam.CombineGlobally(Sum(Totals)).without_defaults()
+            folds = beam.pvalue.AsSingleton(
+                earlier | "Folds" >> FlatMapTo(int, lambda each: [contents.settled(each).folds]), 0
+            )
+        records = records | "Measure" >> FlatMapAndCount(_measure, job, folds, schema=schemas.RECORDS)
         nothing = records.pipeline | beam.Impulse() | "EvenWithNoInput" >> FlatMapTo(Any, lambda _: [RowCounts()])
         counts = [nothing, *tagged_upstream(COUNTS, records, *self._also_counted)] | "Counts" >> beam.Flatten()
         totals = counts | "Totals" >> beam.CombineGlobally(Sum(Totals)).without_defaults()
@@ -124,7 +131,7 @@ def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
     contents.split.check(split_rows(totals))
     if failure := totals[Failure].text:
         raise DataError(failure)
-    yield _Plan(totals, Shards.plan(totals[PartCounts], job, contents.split.names(split_rows(totals))))
+    yield _Plan(totals, Shards.plan(totals[PartCounts], job, contents.settled(totals).names(split_rows(totals))))
 
 
 def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, list[fetch.Request]]]:

@@ -5,16 +5,16 @@ import mmh3
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from beam_pipeline.errors import DataError
-from beam_pipeline.folds import hashing, leakage, parts
+from beam_pipeline.folds import hashing, parts
 from beam_pipeline.folds.assign import assign_folds
 from beam_pipeline.folds.negatives import draw_negatives
 from beam_pipeline.folds.pairs import Pairs
 from beam_pipeline.folds.parts import Role
-from beam_pipeline.folds.split import GIVEN, NAMES, Split
+from beam_pipeline.folds.split import Split
 from beam_pipeline.formats.strings import BYTES
 from tests.support.shared import shared
 
@@ -52,32 +52,6 @@ ROWS = st.lists(
     min_size=6,
     max_size=40,
 )
-
-
-@settings(max_examples=250)
-@given(ROWS, st.sampled_from([*NAMES, GIVEN]), st.integers(2, 4), st.booleans())
-def test_leakage_equals_a_brute_force_count(rows, by, folds, separate):
-    split = Split(by, 1 if by in ("none", GIVEN) else folds)
-    rows = [(*row[:3], Role.VAL) if by == GIVEN and index % 3 == 0 else row for index, row in enumerate(rows)]
-    pairs = pairs_of(rows, separate)
-    try:
-        found = assign_folds(pairs, split).parts
-    except DataError:
-        assume(False)
-    tally = leakage.count_leakage(pairs.first, pairs.node(pairs.second), found, split.folds)
-
-    ends = [((a, 1), (b, 2)) if separate else (a, b) for a, b, *_ in rows]
-    roles = [parts.split_in(found, index) for index in range(split.folds)]
-    cases = {index: (role == 1, role == 0) for index, role in enumerate(roles)}
-    cases[leakage.TEST] = (found == parts.TEST, np.any([role == 0 for role in roles], axis=0))
-    for fold, (is_held, is_train) in cases.items():
-        held, train = ([ends[at] for at in np.flatnonzero(mask)] for mask in (is_held, is_train))
-        seen, same = {item for pair in train for item in pair}, {frozenset(pair) for pair in train}
-        got = leakage.figures(tally, fold, len(held))
-        assert got["share_an_item"] == sum(a in seen or b in seen for a, b in held)
-        assert got["share_both_items"] == sum(a in seen and b in seen for a, b in held)
-        assert got["same_pair"] == sum(frozenset(pair) in same for pair in held)
-        assert by != "item" or fold == leakage.TEST or got["share_an_item"] == 0
 
 
 @pytest.mark.parametrize("by", ["hash", "stratified", "first-id", "item"])

@@ -10,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 from beam_pipeline.engine import grouping, salting
-from beam_pipeline.folds import assign
 from beam_pipeline.recipes import build as building
 from beam_pipeline.transforms import fetch, read, shards
 from beam_pipeline.transforms.job import Job
@@ -281,7 +280,7 @@ def test_a_mistake_gets_its_cause_and_no_dataset(tmp_path, items, labels, flags,
 
 
 def test_too_many_pairs_for_one_worker_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(assign, "MAX_GATHERED", 100)
+    monkeypatch.setattr("beam_pipeline.folds.pairs.MAX_GATHERED", 100)
     assert "Use --split-by hash" in build(tmp_path, "--split-by", "item", items=ITEMS, labels=ROWS, status=1)
     assert "more than the 100" in pairfold("plan", "--labels", tmp_path / "labels", status=1).err
 

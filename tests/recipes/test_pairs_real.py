@@ -170,7 +170,7 @@ def test_negatives(tmp_path, inputs, name, by):
 
 def test_plan_agrees_with_a_build(tmp_path):
     pairfold("pairs", *abt_buy(), "--split-by", "stratified", "--output", tmp_path)
-    flags = ["plan", "--labels", shared("abt-buy/train.csv"), "--separate-ids"]
+    flags = ["plan", *abt_buy()]
     plan = {each["split_by"]: each for each in json.loads(pairfold(*flags, "--json").out)["splits"]}
     assert [fold["leakage"] for fold in plan["stratified"]["folds"]] == [
         fold["leakage"] for fold in manifest(tmp_path)["folds"]

@@ -1,7 +1,7 @@
 """From the elements of a user's own pipeline to our tables: Examples, label rows, and pairs that a step has changed."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from beam_pipeline import storage
 from beam_pipeline.engine.batching import with_columns
 from beam_pipeline.errors import DataError
 from beam_pipeline.folds.parts import Role
-from beam_pipeline.formats import encode, references, strings, wire
+from beam_pipeline.formats import contents, encode, references, strings, wire
 from beam_pipeline.formats.items import ItemRows
 from beam_pipeline.formats.labels import parse_pairs
 from beam_pipeline.formats.rows import rejected_rows
@@ -63,15 +63,21 @@ def _text(cell: object) -> str:
     return cell.decode(errors="replace") if isinstance(cell, bytes) else "" if cell is None else str(cell)
 
 
-def label_tables(rows: list[Sequence[Any]], job: Job, label_type: str) -> Iterator[Any]:
-    if wrong := [row for row in rows if not isinstance(row, tuple | list) or len(row) not in (2, 3)]:
-        raise DataError(f"a label is {wrong[0]!r:.100}. JoinPairs takes (id, id, label) or (id, id).")
+def label_tables(rows: list[Sequence[Any]], job: Job, label_type: str, columns: Sequence[str] = ()) -> Iterator[Any]:
+    lengths = (3 + len(columns),) if columns else (2, 3)
+    if wrong := [row for row in rows if not isinstance(row, tuple | list) or len(row) not in lengths]:
+        forms = f"(id, id, label, {', '.join(columns)})" if columns else "(id, id, label) or (id, id)"
+        raise DataError(f"a label is {wrong[0]!r:.100}. JoinPairs takes {forms}.")
     *ids, cells = (pa.array([_text((*row, 1)[at]) for row in rows], pa.large_string()) for at in range(3))
     parsed, first = parse_pairs(ids, cells, label_type), _row_ids(1)[0]
     lines = parsed.table["line"].to_numpy()
     yield from reject(job, first + parsed.rejected["line"].to_numpy(), parsed.rejected)
     yield count_read(len(rows), Role.MAIN)
-    yield with_origin(parsed.table.drop_columns("line"), Role.MAIN, first + lines, lines)
+    more = {name: pa.array([_text(row[at]) for row in rows], pa.large_string()) for at, name in enumerate(columns, 3)}
+    table = with_columns(
+        parsed.table.drop_columns("line"), **{name: each.take(lines - 1) for name, each in more.items()}
+    )
+    yield with_origin(table, Role.MAIN, first + lines, lines)
 
 
 def restored(table: Any, label_type: str) -> Iterator[pa.Table]:
@@ -94,6 +100,13 @@ def restored(table: Any, label_type: str) -> Iterator[pa.Table]:
     defaults = {"content_1": zeros, "content_2": zeros, "references": references.none(len(table))}
     table = with_columns(table, **{name: each for name, each in defaults.items() if name not in table.column_names})
     yield with_keys(with_origin(with_columns(table, **columns), Role.MAIN, _row_ids(len(table)), zeros.view(np.int64)))
+
+
+def with_fields(table: pa.Table, fields: Mapping[str, str]) -> Iterator[pa.Table]:
+    """Adds the columns that ReadItems would have given for `fields`, taken from the records."""
+    entries = wire.scan(Block.of(whole(table["record"])), "the column record")
+    sides = [(f"{name}_{side}", f"{feature}_{side}") for name, feature in fields.items() for side in (1, 2)]
+    yield with_columns(table, **{name: contents.feature(entries, feature) for name, feature in sides})
 
 
 def relabelled(table: pa.Table, label_name: str) -> Iterator[pa.Table | RecordCounts]:

@@ -1,42 +1,26 @@
-"""Giving each joined pair its part: by a rule that needs only the row, or by a decision over all the pairs."""
+"""Giving each joined pair its part: by its ids, by a column, or by a decision over all the pairs."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
 
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from beam_pipeline.engine.batching import in_slices, together, with_columns
-from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Gather, Large, Tables
-from beam_pipeline.errors import DataError
-from beam_pipeline.folds import parts
-from beam_pipeline.folds.assign import Assignment, assign_folds, check_limit
-from beam_pipeline.folds.pairs import Pairs
-from beam_pipeline.folds.split import Split, with_roles
-from beam_pipeline.formats.strings import BYTES, Array, whole
-from beam_pipeline.runners import progress
+from beam_pipeline.engine.batching import with_columns
+from beam_pipeline.engine.grouping import Group, GroupTables
+from beam_pipeline.engine.steps import FlatMapTables, Tables
+from beam_pipeline.folds import hashing, parts
+from beam_pipeline.folds.parts import Role
+from beam_pipeline.formats.strings import Array, Strings, whole
 from beam_pipeline.transforms import schemas
-from beam_pipeline.transforms.counts import Failure, FlatMapAndCount
 from beam_pipeline.transforms.job import Job
+from beam_pipeline.transforms.pairs.decide import ApplyDecision as ApplyDecision
+from beam_pipeline.transforms.pairs.decide import DecideFolds as DecideFolds
+from beam_pipeline.transforms.pairs.decide import Decision as Decision
+from beam_pipeline.transforms.pairs.fold_by_column import FoldByColumn
+from beam_pipeline.transforms.pairs.folding import Folding as Folding
 
-
-@dataclass(frozen=True)
-class Folding:
-    split: Split
-    separate_ids: bool
-
-
-@dataclass(frozen=True)
-class Decision(Large):
-    """All the pairs in input order, with their row ids and parts. After an `error`, every pair trains."""
-
-    pairs: Pairs
-    rows: Array
-    assignment: Assignment
-    label_type: pa.DataType
-    error: str | None = None
+_LABEL_BYTES_A_BUCKET = 32 << 20
 
 
 class AssignFolds(beam.PTransform):
@@ -47,69 +31,57 @@ class AssignFolds(beam.PTransform):
         self.job, self.folding = job, folding
 
     def expand(self, pairs: Tables) -> Tables:
-        if self.folding.split.streams:
-            return pairs | "ByRule" >> FlatMapTables(_by_rule, self.folding, schema=schemas.FOLDED)
-        return pairs | ApplyDecision(pairs | DecideFolds(self.job, self.folding))
+        job, folding = self.job, self.folding
+        if folding.split.gathers:
+            return pairs | ApplyDecision(pairs | DecideFolds(job, folding))
+        if folding.split.column:
+            return pairs | FoldByColumn(job, folding)
+        folded = pairs | "ByIds" >> FlatMapTables(_by_ids, folding, schema=schemas.FOLDED)
+        return folded | _HoldBackExtra(job, folding) if folding.has_extra and folding.split.zones > 1 else folded
 
 
-class DecideFolds(beam.PTransform):
-    """Brings the pairs' ids to one worker, and gives the Decision. The items of `pool` get a fold too."""
+class _HoldBackExtra(beam.PTransform):
+    """Keeps an extra row out of training where a row of --labels with its key is scored.
 
-    def __init__(self, job: Job, folding: Folding, pool: Tables | None = None) -> None:
+    Only the extra rows are shuffled whole. Of the others, the hash of the key is enough.
+    """
+
+    def __init__(self, job: Job, folding: Folding) -> None:
         super().__init__()
-        self._job, self._folding, self._pool = job, folding, pool
-
-    def expand(self, pairs: Tables) -> beam.PCollection[Any]:
-        pool = () if self._pool is None else beam.pvalue.AsIter(self._pool)
-        ids = pairs | "Ids" >> FlatMapTables(lambda table: [table.select(["row", "id_1", "id_2", "label", "role"])])
-        return ids | Gather() | "Decide" >> FlatMapTo(Large, _decide, self._job, self._folding, pool)
-
-
-class ApplyDecision(beam.PTransform):
-    """From schemas.PAIRS to schemas.FOLDED, as DecideFolds has decided."""
-
-    def __init__(self, decision: beam.PCollection) -> None:
-        super().__init__()
-        self._decision = decision
+        self._job, self._folding = job, folding
 
     def expand(self, pairs: Tables) -> Tables:
-        decided = beam.pvalue.AsIter(self._decision | "Parts" >> FlatMapAndCount(_parts))
-        return pairs | "Apply" >> FlatMapTables(_Apply(), decided, schema=schemas.FOLDED)
+        job, folding = self._job, self._folding
+        others = pairs | "Others" >> FlatMapTables(lambda table: [_with_role(table, Role.EXTRA, False)])
+        keyed = pairs | "Keys" >> FlatMapTables(_keyed, folding)
+        groups = keyed | GroupTables(job.shuffling, job.buckets(_LABEL_BYTES_A_BUCKET, "labels", "extra-labels"))
+        return (others, groups | "HoldBack" >> FlatMapTables(_held_back, folding)) | beam.Flatten()
 
 
-def _by_rule(table: pa.Table, folding: Folding) -> Iterator[pa.Table]:
-    ids = whole(table["id_1"]), whole(table["id_2"])
-    yield with_columns(table, part=folding.split.by_ids(*ids, table["role"].to_numpy(), folding.separate_ids))
+def _keys(table: pa.Table, folding: Folding) -> Strings:
+    return folding.split.keys(whole(table["id_1"]), whole(table["id_2"]), folding.separate_ids)
 
 
-def _decide(ids: Iterable[pa.Table], job: Job, folding: Folding, pool: Iterable[pa.Table]) -> Iterator[Decision]:
-    progress.report("dividing the pairs")
-    tables, rows = [], 0
-    for table in ids:
-        tables.append(table)
-        check_limit(rows := rows + len(table))
-    table = together(tables).sort_by("row")
-    pairs = Pairs.of(table, folding.separate_ids, whole(pa.chunked_array([whole(each["id"]) for each in pool], BYTES)))
-    try:
-        assignment, error = assign_folds(pairs, folding.split, job.output.layout == "copies"), None
-    except DataError as refusal:
-        assignment, error = Assignment(with_roles(parts.TRAIN, pairs.roles)), str(refusal)
-    yield Decision(pairs, table["row"].to_numpy(), assignment, table["label"].type, error)
+def _by_ids(table: pa.Table, folding: Folding) -> Iterator[pa.Table]:
+    yield with_columns(table, part=folding.split.by_key(_keys(table, folding), table["role"].to_numpy()))
 
 
-def _parts(decision: Decision) -> Iterator[pa.Table | Failure]:
-    yield Failure(decision.error)
-    positions = {f"position_{index}": places for index, places in enumerate(decision.assignment.positions)}
-    yield from in_slices(pa.table({"row": decision.rows, "part": decision.assignment.parts, **positions}))
+def _with_role(table: pa.Table, role: Role, wanted: bool = True) -> pa.Table:
+    rows: Array = (table["role"].to_numpy() == role) == wanted
+    return table if rows.all() else table.filter(rows)
 
 
-class _Apply:
-    """Adds what was decided to each row. The decisions are put together once for each worker."""
+def _keyed(table: pa.Table, folding: Folding) -> Iterator[pa.Table]:
+    main, extra = _with_role(table.select(["id_1", "id_2", "role"]), Role.MAIN), _with_role(table, Role.EXTRA)
+    yield pa.table({"key": np.unique(hashing.hash64(_keys(main, folding), 0))})
+    yield with_columns(extra, key=hashing.hash64(_keys(extra, folding), 0))
 
-    _decided: pa.Table | None = None
 
-    def __call__(self, table: pa.Table, decided: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        if self._decided is None:
-            self._decided = together(sorted(decided, key=lambda each: each["row"][0].as_py()))
-        found = self._decided.take(np.searchsorted(self._decided["row"].to_numpy(), table["row"].to_numpy()))
-        yield with_columns(table, **{name: found[name] for name in found.column_names})
+def _held_back(group: Group, folding: Folding) -> Iterator[pa.Table]:
+    tables = list(group[1])
+    keys = [table["key"].to_numpy() for table in tables if table.num_columns == 1]
+    known = np.sort(np.concatenate([np.zeros(0, np.uint64), *keys]))
+    for extra in (table for table in tables if table.num_columns > 1):
+        held = parts.held_back(folding.split.by_key(_keys(extra, folding), np.full(len(extra), Role.MAIN)))
+        part = np.where(hashing.find(known, extra["key"].to_numpy()) >= 0, held, parts.TRAIN)
+        yield with_columns(extra.drop_columns("key"), part=part.astype(np.int64))

@@ -6,7 +6,7 @@ from beam_pipeline.errors import UsageError
 from beam_pipeline.formats.items import ItemSpec
 from beam_pipeline.formats.labels import LabelSpec
 from beam_pipeline.formats.rows import TextOptions
-from beam_pipeline.transforms.place import ROW
+from beam_pipeline.transforms.schemas import ROW
 
 
 @dataclass(frozen=True)
@@ -36,5 +36,5 @@ class LabelSettings:
         if not self.label_name or self.label_name == ROW:
             raise UsageError(f"--label-name {self.label_name!r} cannot be used: {ROW!r} numbers test. Choose another.")
 
-    def spec(self, flag: str, text: TextOptions) -> LabelSpec:
-        return LabelSpec(f"--{flag}", text, self.label_columns, self.label_type, flag == "test-labels")
+    def spec(self, flag: str, text: TextOptions, carried: tuple[tuple[str, str], ...] = ()) -> LabelSpec:
+        return LabelSpec(f"--{flag}", text, self.label_columns, self.label_type, flag == "test-labels", carried=carried)

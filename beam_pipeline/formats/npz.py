@@ -65,10 +65,11 @@ class Arrays:
             line += len(arrays[0])
 
 
-def list_members(file: storage.File, text: bool = False) -> tuple[Member, ...]:
-    """The arrays, by name. With `text`, they may hold strings and times, and no complex numbers."""
+def list_members(file: storage.File, table: bool = False) -> tuple[Member, ...]:
+    """The arrays, by name. Those of a `table` keep their saved order, and may hold strings and times too."""
     with _opened(file) as archive:
-        members = [_member(archive, entry, file.path, text) for entry in sorted(set(archive.namelist()))]
+        entries = dict.fromkeys(archive.namelist() if table else sorted(archive.namelist()))
+        members = [_member(archive, entry, file.path, table) for entry in entries]
     if not members:
         raise DataError(f"{file.path} has no arrays. Save some with numpy.savez(path, x=x, y=y).")
     if len({each.rows for each in members}) > 1:
@@ -108,7 +109,7 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     return np.lib.format.read_array_header_2_0(stream)
 
 
-def _member(archive: zipfile.ZipFile, entry: str, path: str, text: bool) -> Member:
+def _member(archive: zipfile.ZipFile, entry: str, path: str, table: bool) -> Member:
     if not entry.endswith(".npy"):
         raise ValueError(f"{entry!r} in it is no array")
     with archive.open(entry) as stream:
@@ -116,10 +117,10 @@ def _member(archive: zipfile.ZipFile, entry: str, path: str, text: bool) -> Memb
         size = archive.getinfo(entry).file_size - stream.tell()
     name = entry.removesuffix(".npy")
     lead = f"{path}: array {name!r}"
-    wanted = "numbers, or strings as array.astype(str)," if text else "numbers"
+    wanted = "numbers, or strings as array.astype(str)," if table else "numbers"
     if dtype.hasobject:
         raise DataError(f"{lead} holds pickled objects, which are not read. Save {wanted} of one shape.")
-    if dtype.kind not in ("biufSUM" if text else "biufc") or not dtype.itemsize or dtype.char in "gG":
+    if dtype.kind not in ("biufSUM" if table else "biufc") or not dtype.itemsize or dtype.char in "gG":
         raise DataError(f"{lead} has dtype {dtype}. Expected booleans or numbers of up to 64 bits: convert it.")
     if not shape or 0 in shape[1:]:
         raise DataError(f"{lead} has shape {shape}. Expected a first axis of rows, each with a value: leave it out.")

@@ -183,6 +183,11 @@ def test_npz_items(tmp_path):
         items(tmp_path / "b.npz")
 
 
+def test_the_arrays_of_npz_labels_keep_their_order(tmp_path):
+    np.savez(tmp_path / "a.npz", query=[1], doc=[2], score=[0.5])
+    assert labels(tmp_path / "a.npz").clean == [("1", "2", 0.5)]
+
+
 def test_uuid_ids_are_their_usual_text(tmp_path):
     ids = [uuid.UUID(int=7), None, uuid.UUID(int=2**128 - 12345)]
     column = pa.array([each and each.bytes for each in ids], pa.uuid())

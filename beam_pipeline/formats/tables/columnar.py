@@ -143,7 +143,7 @@ def survey_arrow(file: storage.File) -> Arrow:
 
 
 def survey_npz(file: storage.File) -> Npz:
-    members = npz.list_members(file, text=True)
+    members = npz.list_members(file, table=True)
     types = [_column(each, np.zeros((0, *each.shape), each.dtype)).type for each in members]
     schema = pa.schema(zip((each.name for each in members), types, strict=True))
     return Npz(spans=(Span(),), members=members, **_described(file, schema))

@@ -5,11 +5,15 @@ import re
 
 import numpy as np
 import pytest
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 import beam_pipeline as pf
+from beam_pipeline.runners import launch
 from beam_pipeline.transforms import read
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.pairs import read_items
+from tests.support import stores
 from tests.support.making import dict_join, random_pairs, unordered, videos, write_items, write_rows
 from tests.support.running import digests, manifest, pairfold, records
 
@@ -60,9 +64,21 @@ def test_sources_are_merged_by_id_with_the_same_bytes_however_values_travel(data
     assert [each.groups() for each in lacks if each] == [("--item-table", "4", "40"), ("--item-files", "1", "40")]
 
     monkeypatch.setattr(read_items, "CACHED_INPUT", 0)
+    monkeypatch.setattr(launch, "LocalRunner", lambda workers: FnApiRunner())
     assert digests(build(tmp_path, *flags)) == first
     monkeypatch.setattr(Job, "reads_by_offset", False)
     assert digests(build(tmp_path, *flags)) == first
+
+
+def test_files_in_a_store_are_read_once_by_a_local_run(data, tmp_path, monkeypatch):
+    images = data[-1]
+    monkeypatch.setattr(FileSystems, "_pipeline_options", None)  # an earlier test's flags
+    with stores.s3() as store, stores.in_use(store):
+        for id_, each in images.items():
+            store.put(f"images/{id_}.jpg", each["image"][0])
+        out = build(tmp_path, "--item-files", f"image={store.url}/images/*.jpg", recipe="items")
+        assert store.bytes_served < 1.2 * sum(len(each["image"][0]) for each in images.values())
+    assert records(out) == [{"id": [id_.encode()], **images[id_]} for id_ in sorted(images)]
 
 
 def test_each_side_has_its_own_sources_and_files_need_no_table(data, tmp_path):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -120,7 +121,7 @@ def _items(
         columns[name] = (
             field(FIELD_1, field(FIELD_1, pa.array(data, BYTES))) if wanted == feature else references.none(len(data))
         )
-    found = _references([inputs[at] for at in np.flatnonzero(large)], [data[at] for at in np.flatnonzero(large)], job)
+    found = _references(list(compress(inputs, large)), list(compress(data, large)), job)
     for side in sides:
         headers, placed = _headers(feature + suffix_of(side), sizes), found.copy()
         placed["at"] = strings.sizes(headers)[large]

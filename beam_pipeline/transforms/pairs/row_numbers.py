@@ -104,7 +104,7 @@ def _sources(job: Job) -> tuple[Array, pa.Array]:
 
 def short_names(paths: Sequence[str]) -> list[str]:
     """Each file's name. Files of one name also get as many of their folders as it takes to tell them apart."""
-    alike, short = defaultdict(set), {}
+    alike, short = defaultdict(set), dict[str, str]()
     for path in paths:
         alike[path.rpartition("/")[2]].add(path)
     for group in alike.values():

@@ -28,15 +28,18 @@ def cause_of(error: Exception, runner: str = "local") -> PairfoldError | None:
     if java := _JAVA_MEMORY.search(text):
         setting = _JAVA_SETTINGS.get(runner, "its heap size")
         return DataError(
-            f"a Java process on {runner} ran out of memory ({java[1] or 'heap'}). Nothing was written. "
-            f"Raise {setting}, or pass a smaller --shard-size."
+            f"a Java process on {runner} ran out of memory ({java[1] or 'heap'}). Nothing was written. Raise {setting}."
         )
     if found := _SYSTEM.findall(text):
         return DataError(f"{found[-1]}. Nothing was written.")
     if "MemoryError" in text:
         fix = "Pass fewer --workers" if runner == "local" else "Give each worker more"
-        return DataError(f"a Python worker ran out of memory. Nothing was written. {fix}, or a smaller --shard-size.")
+        return DataError(f"a Python worker ran out of memory. Nothing was written. {fix}.")
     return None
+
+
+def is_ours(error: Exception) -> bool:
+    return bool(_OURS.search(str(error)))
 
 
 def last_words(error: BaseException | str) -> str:
@@ -46,8 +49,13 @@ def last_words(error: BaseException | str) -> str:
     return _WRAPPING.sub("", (lines or [repr(error)])[-1])[:500].rstrip(".")
 
 
+def unexplained(error: Exception, runner: str) -> DataError:
+    if runner == "prism":
+        advice = "Prism holds everything in memory, which may have run out; PAIRFOLD_DEBUG=1 shows its log."
+    else:
+        advice = "A worker may have been lost; the cluster's logs say more."
+    return DataError(f"the job failed on {runner}, and nothing was written: {last_words(error)}. {advice}")
+
+
 def lost(why: str, job: str) -> JobLost:
-    return JobLost(
-        f"{why}. The job may still be running, so its files are left alone, and it will publish nothing.\n"
-        f"Cancel it if so, and then run again. It is {job}"
-    )
+    return JobLost(f"{why}. The job may still be running, so its files are left alone.\nIt is {job}")

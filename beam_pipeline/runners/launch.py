@@ -17,10 +17,10 @@ from apache_beam.options.pipeline_options import (
     TestOptions,
 )
 
-from beam_pipeline.errors import DataError, UsageError
+from beam_pipeline.errors import UsageError
 from beam_pipeline.runners import beam_internals, cluster, dataflow, portable
 from beam_pipeline.runners.cores import usable_cores
-from beam_pipeline.runners.failures import cause_of, last_words
+from beam_pipeline.runners.failures import cause_of, unexplained
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.runners.options import Options
 from beam_pipeline.runners.workers import worker_processes
@@ -98,8 +98,7 @@ class Runner:
                 raise cause from error
             if self.local:
                 raise
-            said = f"{last_words(error)}. A worker may have been lost; the cluster's logs say more."
-            raise DataError(f"the job failed on {self.name}, and nothing was written: {said}") from error
+            raise unexplained(error, self.name) from error
 
     def _run_here(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
         self.options.view_as(StandardOptions).runner = None  # Beam's DirectRunner would first try to download Prism

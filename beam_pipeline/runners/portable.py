@@ -112,8 +112,8 @@ def run(pipeline: beam.Pipeline, name: str, own_server: bool) -> None:
         state = result.wait_until_finish()
     except (Exception, KeyboardInterrupt) as error:
         interrupted = isinstance(error, KeyboardInterrupt)
-        if result is None and not interrupted and not _lost_contact(error):
-            raise  # it was refused
+        if isinstance(error, Exception) and not _lost_contact(error) and (not result or failures.is_ours(error)):
+            raise  # it was refused, or one of our own steps ended it
         if interrupted:
             progress.announce("cancelling the job")
         over = not interrupted and not _lost_contact(error)  # the job server said so

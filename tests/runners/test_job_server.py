@@ -92,6 +92,12 @@ def test_flink_itself_is_asked_whether_the_job_is_over(fails, failure, obeys):
     assert [job["state"] for job in jobs] == ["RUNNING", "CANCELED" if obeys else "RUNNING"]
 
 
+def test_a_users_error_is_shown_even_if_flink_does_not_answer(fails):
+    with serve(Response(status=404)) as port:
+        failure = "beam_pipeline.errors.DataError: a bad row. [while running 'Judge']"
+        assert str(fails("FlinkRunner", failure, f"--flink_master=127.0.0.1:{port}")) == "a bad row."
+
+
 @pytest.mark.parametrize(
     ("runner", "failure", "said"),
     [

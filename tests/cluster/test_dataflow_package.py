@@ -1,6 +1,7 @@
 """The package staged for Dataflow, installed beside Beam alone, runs the graph that was submitted with it."""
 
 import json
+import os
 import subprocess
 import sys
 import zipfile
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import dataflow, making, stores, videos, wheels
+from tests.support import dataflow, loopback, making, stores, videos, wheels
 from tests.support.running import digests, in_process_of_its_own, manifest, pairfold
 
 pytestmark = pytest.mark.cluster
@@ -27,7 +28,8 @@ class Container:
         assert done.returncode == 0, done.stderr
 
     def run(self, *arguments):
-        return subprocess.run([self.python, *map(str, arguments)], cwd=self.folder, capture_output=True, text=True)
+        command, variables = [self.python, *map(str, arguments)], os.environ | {"PYTHONPATH": str(loopback.SITE)}
+        return subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, text=True)
 
     def fetch(self, url, name):
         (self.folder / name).write_bytes(self.store.get(url.removeprefix(f"{self.store.url}/")))

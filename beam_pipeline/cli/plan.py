@@ -28,6 +28,8 @@ def add(commands: Any) -> None:
     labels = parser.add_argument_group("labels")
     label_flags.add(labels)
     labels.add_argument("--separate-ids", action="store_true", help="each side has its own ids, as with --items-2")
+    labels.add_argument("--inline", action="store_true", help="the rows hold texts in place of ids")
+    labels.add_argument("--triplets", action="store_true", help="the rows are anchor, positive and negative ids")
     split_flags.add(parser, "Without --split-by, every split that these flags allow is shown.")
     item_flags.add(parser.add_argument_group("items", "Read only to know their groups, and which are copies."))
     parser.add_argument("--json", action="store_true", help="print every fold's figures as JSON")

@@ -69,8 +69,9 @@ def _labels(
 ) -> Iterator[tuple[pa.Table, int]]:
     settings, text = common.settings(LabelSettings, flags), common.text_options(flags, INPUTS)
     for flag, patterns in common.patterns(flags, label_flags.INPUTS).items():
+        spec = replace(settings.spec(flag, text[flag], carried), inline=flags.inline, ids=2 + flags.triplets)
         for file in storage.match(patterns):
-            source = survey_labels(file, settings.spec(flag, text[flag], carried), file.size + 1)
+            source = survey_labels(file, spec, file.size + 1)
             _warn(source.warnings)
             if not separate_ids and suggests_two_tables(source.names):
                 _warn([f"the columns of {file.path} sound like ids of two tables. If so, pass --separate-ids."])

@@ -20,6 +20,7 @@ setup(
     install_requires=[
         # The local workers and the sink build on Beam's internals: tests/test_beam_contract.py pins them.
         "apache-beam[gcp]>=2.78,<2.79",
+        "bm25s>=0.3,<0.4",
         "google-crc32c>=1.9.1,<2",
         "isal>=1.7,<2",
         "jinja2>=3.1,<4",
@@ -32,18 +33,20 @@ setup(
         "pymetis>=2025.2,<2026",
         "python-calamine>=0.11,<1",
         "python-dateutil>=2.9,<3",
+        "regex>=2024",
         "rich>=13,<16",
         "tensorflow>=2.21,<2.22",
         "tensorflow-metadata>=1.21,<1.22",
         # There is no build for Linux on ARM. Only `pairfold report` cannot do without it.
         "tfx-bsl>=1.21,<1.22; sys_platform != 'linux' or platform_machine == 'x86_64'",
+        "threadpoolctl>=3.5,<4",
         "tokenizers>=0.22,<2",  # transformers, which many users have beside us, needs one below 1
         "xxhash>=3.4,<5",
     ],
     extras_require={
         "s3": ["boto3>=1.36,<2"],
         "spacy": ["spacy>=3.8,<4"],
-        "bench": ["duckdb>=1.5,<3", "ray[data]>=2.61,<3"],
+        "bench": ["duckdb>=1.5,<3", "faiss-cpu>=1.9,<2", "ray[data]>=2.61,<3"],
         # For tests/frameworks, which has an environment of its own.
         "frameworks": [
             "datasets>=4,<6",

@@ -10,7 +10,7 @@ import beam_pipeline
 from tests.support.running import SAMPLE
 from tests.support.shared import ROOT
 
-LAYERS = "cli report loading recipes transforms engine runners dataset folds text formats storage errors".split()  # noqa: SIM905
+LAYERS = "cli report loading recipes transforms engine runners dataset mining folds text formats storage errors".split()  # noqa: SIM905
 WITH_BEAM = {
     "report",
     "recipes",

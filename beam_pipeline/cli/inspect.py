@@ -10,7 +10,7 @@ from beam_pipeline.cli.terminal import printable, size
 from beam_pipeline.errors import DataError, UsageError
 
 if TYPE_CHECKING:
-    from beam_pipeline.dataset.manifest import Feature
+    from beam_pipeline.dataset.manifest import Feature, Manifest
     from beam_pipeline.report.survey import Found, Survey
 
 _WIDTH = 80
@@ -57,17 +57,25 @@ def _dataset(path: str, head: int, as_json: bool) -> str:
     count = sum(map(manifest.records, manifest.folds[0].splits.values()))  # once each, even with --layout copies
     built = summary.as_json(manifest, path)
     if as_json:
-        about = {"path": built.pop("output"), "record": manifest.record, "compression": manifest.compression}
-        return _json({**about, "records": count, **built, "features": manifest.to_dict()["features"]}, first)
+        about: dict[str, Any] = {
+            "path": built.pop("output"),
+            "record": manifest.record,
+            "compression": manifest.compression,
+        }
+        stored = manifest.to_dict()
+        about |= {"records": count, "sides": len(manifest.id_features), "mining": stored.get("mining")}
+        return _json({**about, **built, "features": stored["features"]}, first)
+    sides = f" with {len(manifest.id_features)} sides" * (len(manifest.id_features) > 2)
     features = [
         [name, _type(feature), span(feature.min_length, feature.max_length) + " steps" * feature.sequence]
         for name, feature in manifest.features.items()
     ]
     return "\n".join(
         [
-            f"{path}: a {manifest.recipe} dataset of {_count(count, f'tf.{manifest.record} record')} "
+            f"{path}: a {manifest.recipe} dataset of {_count(count, f'tf.{manifest.record} record')}{sides} "
             f"({size(built['bytes'])} in {_count(built['files'], 'file')}).",
             summary.counts_line(manifest),
+            *_mining(manifest),
             *(f"warning: {warning}" for warning in manifest.warnings),
             "",
             summary.fold_table(manifest),
@@ -76,6 +84,13 @@ def _dataset(path: str, head: int, as_json: bool) -> str:
             *_records(first, tokens_of(dataset) if first else {}),
         ]
     )
+
+
+def _mining(manifest: "Manifest") -> list[str]:
+    if (mining := manifest.mining) is None or mining.method == "random":
+        return []
+    line = f"Mined {_count(mining.negatives, 'negative')} for {_count(mining.positives, 'positive')} ({mining.method})."
+    return [line + f" {mining.margins[0].within:,} score at least as high as theirs." if mining.margins else line]
 
 
 def _type(feature: "Feature") -> str:

@@ -32,7 +32,6 @@ def add(commands: Any) -> None:
 
 def _settings(flags: argparse.Namespace) -> Any:
     from beam_pipeline.recipes.pairs import PairsRecipe
-    from beam_pipeline.transforms.pairs.negatives import NegativeSettings
     from beam_pipeline.transforms.pairs.row_settings import RowSettings
     from beam_pipeline.transforms.pairs.settings import ItemSettings, LabelSettings
     from beam_pipeline.transforms.pairs.sources import SourceSettings
@@ -46,7 +45,7 @@ def _settings(flags: argparse.Namespace) -> Any:
         split,
         common.settings(ItemSettings, flags),
         common.settings(LabelSettings, flags),
-        common.settings(NegativeSettings, flags),
+        negative_flags.settings(flags),
         common.settings(RowSettings, flags),
         common.settings(SourceSettings, flags),
     )

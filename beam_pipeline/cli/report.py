@@ -1,10 +1,12 @@
 """`pairfold report`."""
 
 import argparse
+import importlib.util
 from typing import Any
 
 from beam_pipeline.cli import display
 from beam_pipeline.cli.terminal import printable
+from beam_pipeline.errors import UsageError
 from beam_pipeline.runners import progress
 
 
@@ -24,6 +26,11 @@ def add(commands: Any) -> None:
 
 
 def _command(flags: argparse.Namespace) -> int:
+    if importlib.util.find_spec("tfx_bsl") is None:
+        raise UsageError(
+            "report needs tfx-bsl, which has no build for Linux on ARM. Run it on an x86-64 machine; building and "
+            "loading work here."
+        )
     from beam_pipeline.report.build import build_report
     from beam_pipeline.runners.launch import Runner
 

@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from beam_pipeline.dataset.manifest_faults import faults, type_fault, with_keys
 from beam_pipeline.errors import DataError
+from beam_pipeline.mining.record import Mining
 
 FORMAT = 1
 NAME = "manifest.json"
@@ -92,7 +93,7 @@ class Manifest:
     mean_label: float | None = None  # of every record but test
     warnings: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
-    mining: dict[str, Any] | None = None  # how hard negatives were mined; left out of the file if none were
+    mining: Mining | None = None  # how hard negatives were mined; left out of the file if none were
 
     def records(self, paths: list[str]) -> int:
         wanted = set(paths)

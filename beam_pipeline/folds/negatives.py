@@ -1,10 +1,11 @@
-"""Sampled pairs with label 0, each in the same part as the positive row that it was drawn for."""
+"""Random negatives: second items for each positive row, which the split allows in that row's part."""
 
 import numpy as np
 
-from beam_pipeline.folds import hashing, parts
-from beam_pipeline.folds.assign import Assignment, check_limit
-from beam_pipeline.folds.pairs import Pairs
+from beam_pipeline.folds import hashing
+from beam_pipeline.folds.assign import Assignment
+from beam_pipeline.folds.negative_rule import NegativeRule
+from beam_pipeline.folds.pairs import Pairs, check_limit
 from beam_pipeline.folds.split import Split
 from beam_pipeline.formats import strings
 from beam_pipeline.formats.strings import Array
@@ -12,13 +13,25 @@ from beam_pipeline.formats.strings import Array
 _ROUNDS = 12  # of blind draws, before the rows still short look through every candidate
 
 
-def draw_negatives(pairs: Pairs, assignment: Assignment, split: Split, count: int) -> tuple[Array, Array, int]:
-    """For each drawn pair, its positive row and its second id; and how many could not be drawn."""
+def positive_rows(pairs: Pairs, assignment: Assignment, count: int, row_ids: Array | None = None) -> Array:
+    """The rows that get `count` negatives each, in the order of their ids. `row_ids` order the rows of one pair."""
     rows = pairs.main[pairs.labels[pairs.main] > 0]
     check_limit(len(pairs.roles) + len(rows) * count)
-    rows = np.repeat(rows[np.lexsort((assignment.parts[rows], pairs.second[rows], pairs.first[rows]))], count)
-    draws = _Draws(pairs, assignment, split, rows)
-    for turn in range(_ROUNDS * (split.folds if split.by == "hash" else 1)):
+    ties = rows if row_ids is None else row_ids[rows]
+    return rows[np.lexsort((ties, assignment.parts[rows], pairs.second[rows], pairs.first[rows]))]
+
+
+def draw_negatives(
+    pairs: Pairs, assignment: Assignment, split: Split, count: int, positives: Array | None = None
+) -> tuple[Array, Array, int]:
+    """For each drawn pair, its positive row and its second id; and how many could not be drawn.
+
+    `positives` are what `positive_rows` gives, if the caller has them already.
+    """
+    rows = np.repeat(positive_rows(pairs, assignment, count) if positives is None else positives, count)
+    rule = NegativeRule(pairs, assignment, split)
+    draws = _Draws(pairs, rule, split.seed, rows)
+    for turn in range(_ROUNDS * rule.tries):
         draws.guess(turn)
     draws.search()
     drawn = draws.second >= 0
@@ -28,30 +41,24 @@ def draw_negatives(pairs: Pairs, assignment: Assignment, split: Split, count: in
 class _Draws:
     """One slot for each negative wanted."""
 
-    def __init__(self, pairs: Pairs, assignment: Assignment, split: Split, rows: Array) -> None:
-        self._pairs, self._split = pairs, split
-        self._first, self._part = pairs.first[rows], assignment.parts[rows]
-        self._lots = hashing.mix(np.arange(len(rows)), split.seed)
+    def __init__(self, pairs: Pairs, rule: NegativeRule, seed: int, rows: Array) -> None:
+        self._pairs, self._rule, self._rows = pairs, rule, rows
+        self._first, self._part = pairs.first[rows], rule.parts(rows)
+        self._lots = hashing.mix(np.arange(len(rows)), seed)
         self.second = np.full(len(rows), -1)
         self._taken = np.unique([pairs.key(pairs.first, pairs.second), pairs.key(pairs.second, pairs.first)])
 
-        # Under `item`, a negative's second item comes from the fold of the one that it replaces.
-        folds = np.zeros(len(pairs.ids) * 2, np.int64) if assignment.item_folds is None else assignment.item_folds
-        of_pool = folds[pairs.node(pairs.pool)]
-        self._pool = pairs.pool[np.argsort(of_pool, kind="stable")]
-        bounds = strings.bounds_of(np.bincount(of_pool, minlength=split.folds))
-        wanted = folds[pairs.node(pairs.second[rows])]
+        # Each slot draws from the stretch of the pool that holds its own zone.
+        zones, wanted = rule.zone_of_items(pairs.pool), rule.zone_of_rows(rows)
+        self._pool = pairs.pool[np.argsort(zones, kind="stable")]
+        bounds = strings.bounds_of(np.bincount(zones, minlength=rule.zones))
         self._start, self._size = bounds[wanted], np.diff(bounds)[wanted]
 
     def _allowed(self, slots: Array, second: Array) -> Array:
         first, pairs = self._first[slots], self._pairs
         keys = pairs.key(first, second)
         allowed = self._taken.take(np.searchsorted(self._taken, keys), mode="clip") != keys
-        allowed &= first != pairs.node(second)
-        if self._split.by == "hash":
-            folds = hashing.fold_of(pairs.hashed(first, second), self._split.seed, self._split.folds)
-            allowed &= parts.fold(folds) == self._part[slots]
-        return allowed
+        return allowed & (first != pairs.node(second)) & self._rule.allows(self._rows[slots], second)
 
     def _accept(self, slots: Array, second: Array) -> None:
         keys, once = np.unique(self._pairs.key(self._first[slots], second), return_index=True)

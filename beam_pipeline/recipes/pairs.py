@@ -12,16 +12,18 @@ from beam_pipeline.errors import UsageError
 from beam_pipeline.folds.split import Split
 from beam_pipeline.formats.labels import LabelSpec
 from beam_pipeline.formats.rows import TextOptions
+from beam_pipeline.mining.settings import NegativeSettings
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.manifest import Contents, settings_of
 from beam_pipeline.transforms.pairs.describe import DescribePairs
 from beam_pipeline.transforms.pairs.describe_items import DescribeItems
+from beam_pipeline.transforms.pairs.draw import Drawing
 from beam_pipeline.transforms.pairs.folds import AssignFolds, Folding
 from beam_pipeline.transforms.pairs.inline import ItemsOfTexts
 from beam_pipeline.transforms.pairs.join import Joining, JoinPairs
 from beam_pipeline.transforms.pairs.leakage import CountLeakage
 from beam_pipeline.transforms.pairs.merge_sources import ReadSources
-from beam_pipeline.transforms.pairs.negatives import AssignFoldsWithNegatives, NegativeSettings
+from beam_pipeline.transforms.pairs.negatives import AssignFoldsWithNegatives, for_joining, mined_fields
 from beam_pipeline.transforms.pairs.read_labels import ROLES, ReadLabels
 from beam_pipeline.transforms.pairs.row_numbers import NumberRows
 from beam_pipeline.transforms.pairs.row_settings import RowSettings
@@ -59,8 +61,8 @@ class PairsRecipe:
         if self.rows.sample:
             labels = labels | SampleRows(self.rows.sample, self.split.seed)
         if self.rows.inline:
-            items = {"items": labels | ItemsOfTexts(job, self._sides["items"], self._folding.fields)}
-        joined: Any = {**items, "labels": labels} | JoinPairs(job, self._joining)
+            items = {"items": labels | ItemsOfTexts(job, self._sides["items"], self._fields("items"))}
+        joined: Any = {**for_joining(items, self.drawing), "labels": labels} | JoinPairs(job, self._joining)
         joined.pairs | self._assign_folds(job, items) | self._write_dataset(job, items)
 
     def __post_init__(self) -> None:
@@ -69,6 +71,8 @@ class PairsRecipe:
             raise UsageError("--id-field-2 names the id of --items-2, which is not given. Add that, or drop it.")
         if self.drawing.negatives and self.labels.label_type == "text":
             raise UsageError("--negatives needs labels above 0, and --label-type text has none. Use float or int.")
+        self.drawing.check_inputs(self.rows.inline or "items" in self._sources, self._separate_ids)
+        self.labels.check_columns(self.drawing.ids)
 
     def inputs(self) -> Mapping[str, Sequence[str]]:
         return listed_inputs(self.patterns, self._sources.values())
@@ -79,7 +83,11 @@ class PairsRecipe:
 
     @property
     def _sides(self) -> dict[str, tuple[int, ...]]:
-        return {"items": (1,), "items-2": (2,)} if self._separate_ids else {"items": (1, 2)}
+        later = tuple(range(2, self.drawing.sides + 1))
+        return {"items": (1,), "items-2": later} if self._separate_ids else {"items": (1, *later)}
+
+    def _fields(self, flag: str) -> dict[str, str]:
+        return self._folding.fields | mined_fields(self.drawing, flag)
 
     @property
     def _separate_ids(self) -> bool:
@@ -87,15 +95,15 @@ class PairsRecipe:
 
     @property
     def _label_specs(self) -> dict[str, LabelSpec]:
-        carried = self._folding.carried
-        specs = {flag: self.labels.spec(flag, self.text[flag], carried) for flag in ROLES if flag in self.patterns}
+        carried, ids = self._folding.carried, self.drawing.ids
+        specs = {flag: self.labels.spec(flag, self.text[flag], carried, ids) for flag in ROLES if flag in self.patterns}
         return {flag: self.rows.spec(spec) for flag, spec in specs.items()}
 
     @property
     def _joining(self) -> Joining:
         bare_id = id_name(self.items.id_field) if list(self._sources) == ["items-2"] else None
         gathers = bool(self.drawing.negatives) or self.split.gathers
-        return Joining(self.labels.label_name, self.items.duplicate_items, bare_id, gathers)
+        return Joining(self.labels.label_name, self.items.duplicate_items, bare_id, gathers, self.drawing.ids)
 
     @cached_property
     def _folding(self) -> Folding:
@@ -103,15 +111,16 @@ class PairsRecipe:
 
     def _read_items(self, pipeline: beam.Pipeline, job: Job) -> dict[str, Tables]:
         """The items of each flag, under the names that JoinPairs takes."""
-        fields = self._folding.fields
         return {
-            flag.replace("-", "_"): pipeline | f"Read {flag}" >> ReadSources(job, sources, self._sides[flag], fields)
+            flag.replace("-", "_"): pipeline
+            | f"Read {flag}" >> ReadSources(job, sources, self._sides[flag], self._fields(flag))
             for flag, sources in self._sources.items()
         }
 
     def _assign_folds(self, job: Job, items: Mapping[str, Tables]) -> beam.PTransform:
         if self.drawing.negatives:
-            return AssignFoldsWithNegatives(job, self._folding, self.drawing, self._joining, items)
+            drawing = Drawing(job, self.split, self.drawing, self.text.get("candidates", TextOptions()))
+            return AssignFoldsWithNegatives(drawing, self._folding, self._joining, items)
         return AssignFolds(job, self._folding)
 
     def _write_dataset(self, job: Job, items: Mapping[str, Tables]) -> WriteDataset:

@@ -1,9 +1,9 @@
-"""In how many pairs each item is. The counts are exact, since all of an id's meet in one bucket."""
+"""In how many pairs, or longer records, each item is. The counts are exact, since all of an id's meet in one bucket."""
 
 import heapq
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -12,15 +12,23 @@ import pyarrow.compute as pc
 _BUSIEST = 10
 
 
-def id_buckets(first: pa.Array, second: pa.Array, separate: bool, buckets: int) -> Iterator[tuple[int, list]]:
-    """A batch's (side, id, pairs) by bucket. The side is 0 where both have one id space."""
-    first, second = (
-        ids if pa.types.is_large_binary(ids.type) else ids.cast(pa.large_string()).cast(pa.large_binary())
-        for ids in (first, second)
-    )
-    ends = {1: first, 2: second}
-    if not separate:  # an item paired with itself is in one pair
-        ends = {0: pa.concat_arrays([first, second.filter(pc.not_equal(first, second))])}
+def id_bytes(ids: pa.Array) -> pa.Array:
+    return ids if pa.types.is_large_binary(ids.type) else ids.cast(pa.large_string()).cast(pa.large_binary())
+
+
+def _once_a_record(sides: Sequence[pa.Array]) -> pa.ChunkedArray:
+    """The ids of some sides. An item that a record has twice, as when it is paired with itself, counts once."""
+    ends = [pa.table({"record": pc.list_parent_indices(ids), "id": id_bytes(ids.flatten())}) for ids in sides]
+    table = pa.concat_tables(ends)
+    return (table.group_by(["record", "id"], use_threads=False).aggregate([]) if len(sides) > 1 else table)["id"]
+
+
+def id_buckets(sides: Sequence[pa.Array], separate: bool, buckets: int) -> Iterator[tuple[int, list]]:
+    """A batch's (side, id, pairs) by bucket, from each side's id feature, which a record may lack.
+
+    The side is 0 where there is one id space. Otherwise it is 1 for the first side, and 2 for all the others.
+    """
+    ends = {1: _once_a_record(sides[:1]), 2: _once_a_record(sides[1:])} if separate else {0: _once_a_record(sides)}
     found = defaultdict(list)
     for side, ids in ends.items():
         for item, pairs in zip(*(each.to_pylist() for each in pc.value_counts(ids).flatten()), strict=True):

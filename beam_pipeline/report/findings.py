@@ -12,6 +12,7 @@ _LEAKY = 0.1  # of held-out pairs
 _UNEVEN = 1.5  # the largest val against the smallest, where chance does not explain it
 _SHIFTED = 0.1  # of val's labels would have to change bins to match train's, beyond what chance explains
 _LOPSIDED = 0.95
+_OUTSCORED = 0.1  # of mined negatives
 _HUB_PAIRS, _HUB_TIMES = 50, 20  # so many pairs, and so many times the median item's
 _FILTERED = _UNKNOWN = 0.05
 _CONSTANT_BY_DESIGN = {"cloze": ("sent_ids", "input_mask")}
@@ -24,25 +25,42 @@ class Finding(NamedTuple):
 
 
 def findings(measures: Measures) -> list[Finding]:
-    checks = (_leakage, _folds, _rows, _labels, _values, _features, _unknown_tokens, _hubs)
+    checks = (_leakage, _folds, _rows, _labels, _mining, _values, _features, _unknown_tokens, _hubs)
     return sorted((each for check in checks for each in check(measures)), key=lambda each: not each.serious)
 
 
 def _leakage(measures: Measures) -> Iterator[Finding]:
-    by = measures.manifest.settings.get("split_by")
+    settings, noun = measures.manifest.settings, measures.noun
+    by = settings.get("split_by")
     for split, found in (("val", measures.leakage()), ("test", measures.manifest.test_leakage)):
         if not found:
             continue
         if found["share_an_item"] > _LEAKY * found[split]:
-            fix = "; --split-by item avoids this" if split == "val" and len(measures.manifest.folds) > 1 else ""
+            chosen = len(measures.manifest.folds) > 1 or settings.get("ratios")
+            fix = "; --split-by item avoids this" if split == "val" and chosen else ""
             yield Finding(
                 "folds",
-                f"{share(found['share_an_item'], found[split])} of {split} pairs share an item with train, so scores "
+                f"{share(found['share_an_item'], found[split])} of {split} {noun}s share an item with train, so scores "
                 f"may flatter a model that will meet unseen items{fix}.",
                 serious=by != "first-id",  # in retrieval, the documents are meant to be shared
             )
         if same := found["same_pair"]:
             yield Finding("folds", f"Train repeats {counted(same, f'{split} pair')}, in one order or the other.")
+        if copies := found.get("share_content"):
+            text = f"In {counted(copies, f'{split} {noun}')}, an item's content is also in train under another id."
+            yield Finding("folds", text, serious=by == "item" or copies > _LEAKY * found[split])
+        if grouped := found.get("share_a_group"):
+            yield Finding("folds", f"In {counted(grouped, f'{split} {noun}')}, an item's group is also in train.")
+
+
+def _mining(measures: Measures) -> Iterator[Finding]:
+    mining = measures.manifest.mining
+    if mining and mining.margins and (above := mining.margins[0].within) > _OUTSCORED * mining.negatives:
+        yield Finding(
+            "negatives",
+            f"{share(above, mining.negatives)} of the mined negatives score at least as high as their positive, and "
+            "some may be matches that have no label. --margin 0 passes over them.",
+        )
 
 
 def _folds(measures: Measures) -> Iterator[Finding]:
@@ -54,7 +72,8 @@ def _folds(measures: Measures) -> Iterator[Finding]:
         yield Finding("folds", f"The folds are uneven: val has from {min(sizes):,} to {max(sizes):,} records.")
     if mixed := sum(manifest.records(fold.splits.get("mixed", [])) for fold in manifest.folds):
         part = share(mixed / len(manifest.folds), measures.records)
-        text = f"In the average fold, {part} of pairs are mixed: one item is held out, so they are in neither split."
+        why = "one item is held out" if manifest.settings.get("split_by") == "item" else "they overlap what is held out"
+        text = f"In the average fold, {part} of {measures.noun}s are mixed: {why}, so they are in neither split."
         yield Finding("folds", text, serious=False)
 
 
@@ -67,8 +86,12 @@ def _rows(measures: Measures) -> Iterator[Finding]:
     if items := counts.get("bad_items"):
         yield Finding("rejected", f"{counted(items, 'item')} could not be used.")
     if filtered := counts.get("filtered"):
-        text = f"--max-length filtered out {filtered:,} of {counted(counts['read'], 'row')}."
-        yield Finding("settings", text, serious=filtered > _FILTERED * counts["read"])
+        tuples = measures.manifest.settings.get("tuples")
+        text = (
+            f"{'--tuples' if tuples else '--max-length'} filtered out {filtered:,} of {counted(counts['read'], 'row')}"
+        )
+        text += ", whose labels are not above 0." if tuples else "."
+        yield Finding("settings", text, serious=not tuples and filtered > _FILTERED * counts["read"])
 
 
 def _labels(measures: Measures) -> Iterator[Finding]:
@@ -76,7 +99,8 @@ def _labels(measures: Measures) -> Iterator[Finding]:
     whole = measures.labels.of(bins, None, "all")
     if manifest.label is None or not sum(whole):
         return
-    if (most := max(whole[: len(bins.values)], default=0)) >= _LOPSIDED * sum(whole):
+    most = max(whole[: len(bins.values)], default=0)
+    if most >= _LOPSIDED * sum(whole) and len(manifest.id_features) <= 2:  # a longer record holds its own negatives
         name = value_name(bins.values[whole.index(most)], measures.tokens.get(manifest.label))
         fix = "; --negatives adds pairs with label 0" if manifest.id_features and name == "1" else ""
         yield Finding("labels", f"{share(most, sum(whole))} of the labels are {name}{fix}.")
@@ -135,7 +159,7 @@ def _hubs(measures: Measures) -> Iterator[Finding]:
             noun = ("item", "first item", "second item")[side]
             yield Finding(
                 "items",
-                f"{counted(hubs, noun)} {'is' if hubs == 1 else 'are each'} in {limit:,} or more pairs, the busiest "
-                f"in {max(items):,}, while the median item is in {number(median)}.",
+                f"{counted(hubs, noun)} {'is' if hubs == 1 else 'are each'} in {limit:,} or more {measures.noun}s, the "
+                f"busiest in {max(items):,}, while the median item is in {number(median)}.",
                 serious=False,
             )

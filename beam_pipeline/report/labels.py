@@ -10,6 +10,7 @@ from beam_pipeline.dataset.manifest import Feature
 from beam_pipeline.report.sketch import Sketch
 
 Where: TypeAlias = tuple[int | None, str]  # a fold and its split; or None, and "all" or "test"
+HELD_OUT = ("val", "mixed", "unused")
 _BINS = 20
 _MOST_CLASSES = 40
 
@@ -62,5 +63,5 @@ class Histograms:
         """A fold's train is what it does not hold out, so that copies of it need not be read."""
         if split != "train":
             return [self.counts[(fold, split), at] for at in range(len(bins))]
-        others = zip(self.of(bins, None, "all"), self.of(bins, fold, "val"), self.of(bins, fold, "mixed"), strict=True)
-        return [whole - val - mixed for whole, val, mixed in others]
+        splits = zip(self.of(bins, None, "all"), *(self.of(bins, fold, each) for each in HELD_OUT), strict=True)
+        return [whole - sum(held_out) for whole, *held_out in splits]

@@ -1,5 +1,6 @@
 """All that a report is made from."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from beam_pipeline.dataset.manifest import Manifest
@@ -29,7 +30,14 @@ class Measures:
             del found["row"]  # only test has it
         return found
 
-    def leakage(self) -> dict[str, int]:
-        """Summed over the folds."""
-        names = ("val", "share_an_item", "share_both_items", "same_pair")
-        return {name: sum(fold.leakage[name] for fold in self.manifest.folds if fold.leakage) for name in names}
+    def leakage(self) -> Counter[str]:
+        """Summed over the folds. What a dataset did not measure counts as 0."""
+        total = Counter[str]()
+        for fold in self.manifest.folds:
+            total.update(fold.leakage or {})
+        return total
+
+    @property
+    def noun(self) -> str:
+        """What a record is called where its items are counted."""
+        return "record" if len(self.manifest.id_features) > 2 else "pair"

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from beam_pipeline import storage
 from beam_pipeline.dataset.reader import Dataset
 from beam_pipeline.errors import DataError
-from beam_pipeline.report import charts, features, records, wording
+from beam_pipeline.report import charts, features, mined, records, wording
 from beam_pipeline.report.findings import findings
 from beam_pipeline.report.measures import Measures
 from beam_pipeline.report.sketch import quantiles_of
@@ -22,6 +22,13 @@ _SAMPLES = 3
 _WIDTH = 160
 _REJECTED = "rejected.jsonl"
 _REJECTED_BYTES = 1 << 22  # searched for a few rows of each reason
+_LEAKS = {
+    "share_first": "first",
+    "share_second": "second",
+    "share_both_items": "both",
+    "share_content": "content",
+    "share_a_group": "group",
+}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -33,6 +40,7 @@ def render(title: str, dataset: Dataset, measures: Measures) -> bytes:
     environment.filters |= {"n": wording.number, "of": wording.share, "value": wording.value_name}
     environment.filters |= {"counted": wording.counted, "median": lambda counts: quantiles_of(counts, 2)[1]}
     sketches = measures.sketches().items()
+    leakages = [each for each in (manifest.folds[0].leakage, manifest.test_leakage) if each]
     html = environment.from_string((files / "page.html").read_text(encoding="utf-8")).render(
         style=Markup((files / "page.css").read_text(encoding="utf-8")),
         title=title,
@@ -40,6 +48,9 @@ def render(title: str, dataset: Dataset, measures: Measures) -> bytes:
         measures=measures,
         findings=findings(measures),
         sizes=[{split: manifest.records(paths) for split, paths in fold.splits.items()} for fold in manifest.folds],
+        leak_columns={key: name for key, name in _LEAKS.items() if any(key in each for each in leakages)},
+        methods=mined.METHODS,
+        score_bins=mined.bins_of,
         labels=charts.of_labels(measures),
         folds_drawn=charts.FOLDS_DRAWN,
         degree_rows=charts.degree_rows,

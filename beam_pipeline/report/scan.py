@@ -16,7 +16,8 @@ from beam_pipeline.errors import DataError
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.formats.tfrecord import find_spans, read_blocks
 from beam_pipeline.report.degrees import id_buckets
-from beam_pipeline.report.labels import Seen, Where
+from beam_pipeline.report.labels import HELD_OUT, Seen, Where
+from beam_pipeline.report.mined import example_texts
 from beam_pipeline.report.sketch import Profile
 from beam_pipeline.runners import progress
 
@@ -47,7 +48,7 @@ def pieces(dataset: Dataset) -> list[Piece]:
     scopes = {path: "test" if split == "test" else "all" for split, paths in first.items() for path in paths}
     held: dict[str, list[Where]] = {}
     for index, fold in enumerate(manifest.folds if manifest.label else ()):
-        for split in ("val", "mixed"):
+        for split in HELD_OUT:
             for path in fold.splits.get(split, ()):
                 held.setdefault(path, []).append((index, split))
     found = []
@@ -74,8 +75,9 @@ def scan(piece: Piece, manifest: Manifest, total: int | None) -> Iterator[Profil
         for name, feature in manifest.features.items():
             profile.sketch(scope, name).read(feature, *_column(batch, manifest, name))
         if manifest.id_features and scope == "all":
-            first, second = (_column(batch, manifest, name)[1] for name in manifest.id_features)
-            yield from id_buckets(first, second, bool(manifest.settings.get("separate_ids")), buckets)
+            sides = [batch[name] for name in manifest.id_features]
+            yield from id_buckets(sides, bool(manifest.settings.get("separate_ids")), buckets)
+        profile.texts.update(example_texts(batch, manifest))
     yield profile
 
 

@@ -190,12 +190,14 @@ class Profile:
 
     records: Counter[str] = field(default_factory=Counter)
     sketches: dict[tuple[str, str], Sketch] = field(default_factory=dict)
+    texts: dict[tuple[bool, str], str] = field(default_factory=dict)  # of the items in the examples of mined negatives
 
     def sketch(self, scope: str, name: str) -> Sketch:
         return self.sketches.get((scope, name)) or self.sketches.setdefault((scope, name), Sketch())
 
     def add(self, other: "Profile") -> "Profile":
         self.records.update(other.records)
+        self.texts |= other.texts
         for key, sketch in other.sketches.items():
             self.sketch(*key).add(sketch)
         return self

@@ -14,6 +14,7 @@ from beam_pipeline.dataset.manifest import DataFile, Feature, Fold, Manifest
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.folds import leakage, parts
 from beam_pipeline.folds.split import Split
+from beam_pipeline.mining.record import Mining
 from beam_pipeline.transforms.counts import Counts, RowCounts, Totals, Warnings
 from beam_pipeline.transforms.job import Job
 from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections
@@ -46,6 +47,7 @@ class Description:
     versions: dict[str, str] = field(default_factory=dict)
     hints: list[str] = field(default_factory=list)  # lines for the error, should too many rows be rejected
     has_leakage: bool = False
+    mining: Mining | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ def manifest_of(
             *_leaks(split, [fold.leakage for fold in folds if fold.leakage], test_leakage),
         ],
         versions={"pairfold": beam_pipeline.__version__, **described.versions},
+        mining=described.mining,
     )
 
 

@@ -105,6 +105,7 @@ def test_a_count_that_no_file_could_hold_is_refused_before_anything_is_allocated
 def test_keys_of_a_later_release_are_passed_over_and_mining_is_left_out_when_unused(dataset):
     found = manifest(dataset)
     assert Manifest.from_json(json.dumps(found | {"later": 1}).encode(), "M").to_dict() == found
-    found["mining"] = {"method": "bm25"}
+    found["mining"] = {"method": "bm25", "positives": 3, "negatives": 5, "short": 1}
+    found["mining"] |= {"unscored": 0, "scores": None, "margins": [{"margin": 0.0, "within": 2}], "examples": []}
     found["folds"][0]["leakage"]["share_first"] = 1
     assert Manifest.from_json(json.dumps(found).encode(), "M").to_dict() == found

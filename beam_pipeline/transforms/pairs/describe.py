@@ -10,6 +10,7 @@ from beam_pipeline.folds.parts import Role
 from beam_pipeline.transforms.counts import RowCounts, Totals
 from beam_pipeline.transforms.manifest import Description
 from beam_pipeline.transforms.pairs.describe_items import DescribeItems, duplicate_hints, some
+from beam_pipeline.transforms.pairs.draw import MiningCounts
 from beam_pipeline.transforms.pairs.join import JoinCounts, Joining
 from beam_pipeline.transforms.pairs.read_items import ItemCounts
 from beam_pipeline.transforms.pairs.read_labels import LabelValues
@@ -44,6 +45,7 @@ class DescribePairs:
             versions={"partitioner": partition.version()} if self.split_by == "item" else {},
             hints=self._hints(totals),
             has_leakage=True,
+            mining=totals[MiningCounts].mining,
         )
 
     def _features(self, totals: Totals) -> dict[str, Feature]:
@@ -58,9 +60,7 @@ class DescribePairs:
         self.rows.check_free(label, "the label's, which --label-name sets")
         features[label] = Feature(FEATURE_TYPES[self.label_type], 0 if "label" in lacking else 1)
         own = {
-            name: replace(feature, min_length=0)
-            if FEATURE + name in lacking or totals[RowCounts].generated
-            else feature
+            name: replace(feature, min_length=0) if FEATURE + name in lacking else feature
             for name, feature in self.rows.features.items()
         }
         return features | row_feature(totals) | own

@@ -106,7 +106,7 @@ def with_keys(rows: pa.Table) -> pa.Table:
     for side in schemas.sides_of(rows):
         keys[f"key_{side}"] = key = quick_hash.of_strings(ids := whole(rows[f"id_{side}"]))
         if ids.null_count:
-            np.copyto(key, hashing.mix(rows["row"].to_numpy(), side), where=_nulls(ids))
+            keys[f"key_{side}"] = np.where(_nulls(ids), hashing.mix(rows["row"].to_numpy(), side), key)
     return with_columns(rows, **keys)
 
 

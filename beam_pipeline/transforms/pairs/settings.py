@@ -31,10 +31,13 @@ class LabelSettings:
     label_type: str = "float"
 
     def __post_init__(self) -> None:
-        if self.label_columns and (len(self.label_columns) not in (2, 3) or not all(self.label_columns)):
-            raise UsageError(f"--label-columns {','.join(self.label_columns)} must name two ids and perhaps a label.")
         if not self.label_name or self.label_name == ROW:
             raise UsageError(f"--label-name {self.label_name!r} cannot be used: {ROW!r} numbers test. Choose another.")
 
-    def spec(self, flag: str, text: TextOptions, carried: tuple[tuple[str, str], ...] = ()) -> LabelSpec:
-        return LabelSpec(f"--{flag}", text, self.label_columns, self.label_type, flag == "test-labels", carried=carried)
+    def check_columns(self, ids: int) -> None:
+        if (columns := self.label_columns) and (len(columns) not in (ids, ids + 1) or not all(columns)):
+            count = "two" if ids == 2 else "three"
+            raise UsageError(f"--label-columns {','.join(columns)} must name {count} ids and perhaps a label.")
+
+    def spec(self, flag: str, text: TextOptions, carried: tuple[tuple[str, str], ...] = (), ids: int = 2) -> LabelSpec:
+        return LabelSpec(f"--{flag}", text, self.label_columns, self.label_type, flag == "test-labels", ids, carried)

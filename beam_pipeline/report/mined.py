@@ -1,0 +1,68 @@
+"""The page's part about mined negatives: their scores beside those of the positives, and a few examples."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_pipeline.dataset.manifest import Manifest
+from beam_pipeline.mining.record import Scores, id_text
+from beam_pipeline.report.degrees import id_bytes
+from beam_pipeline.report.records import as_text
+from beam_pipeline.report.wording import number, share
+
+METHODS = {"cosine": "cosine", "bm25": "BM25", "run": "the scores of --candidates"}
+_TITLES = ("title", "name", "text", "query", "question")
+_WIDTH = 200
+
+
+class Bin(NamedTuple):
+    tip: str
+    positives: float  # percent of the chart's height
+    negatives: float
+
+
+def bins_of(scores: Scores) -> list[Bin]:
+    """Each kind as shares of itself, since there are several negatives for each positive."""
+    positives, negatives = sum(scores.positives), sum(scores.negatives)
+    heights = [
+        (one / (positives or 1), other / (negatives or 1))
+        for one, other in zip(scores.positives, scores.negatives, strict=True)
+    ]
+    top = max(map(max, heights)) or 1
+    return [
+        Bin(
+            f"{number(low)} to {number(high)}: {scores.positives[at]:,} positives "
+            f"({share(scores.positives[at], positives)}), {scores.negatives[at]:,} negatives "
+            f"({share(scores.negatives[at], negatives)})",
+            *(100 * height / top for height in heights[at]),
+        )
+        for at, (low, high) in enumerate(itertools.pairwise(scores.edges))
+    ]
+
+
+def example_texts(batch: pa.RecordBatch, manifest: Manifest) -> Iterator[tuple[tuple[bool, str], str]]:
+    """A line of text for each item of the examples that the batch has, by whether it is a query and by its id."""
+    examples = manifest.mining.examples if manifest.mining else []
+    queries = [example.query for example in examples]
+    others = [each.id for example in examples for each in (example.positive, *example.negatives)]
+    for side, id_feature in enumerate(manifest.id_features if examples else (), 1):
+        wanted = pa.array([each.encode() for each in (queries if side == 1 else others)], pa.large_binary())
+        found = pc.index_in(wanted, id_bytes(batch[id_feature].flatten()))
+        rows = pc.list_parent_indices(batch[id_feature]).take(found).to_pylist()
+        for item, row in zip(wanted.to_pylist(), rows, strict=True):
+            names = () if row is None else _text_features(manifest, side)
+            texts = (as_text(b" ".join(batch[name][row].as_py() or ())) for name in names)
+            if text := next(filter(None, texts), None):
+                yield (side == 1, id_text(item)), text[:_WIDTH] + "…" * (len(text) > _WIDTH)
+
+
+def _text_features(manifest: Manifest, side: int) -> list[str]:
+    """Those of a side that may hold text, from the one that says most about why an item was ranked as it was."""
+    mined = manifest.settings.get("mine")
+    liked = [f"{name}_{side}" for name in (*(mined if isinstance(mined, list) else ()), *_TITLES)]
+    names = [name for name, feature in manifest.features.items() if feature.type == "bytes"]
+    names = [name for name in names if name.endswith(f"_{side}") and name not in manifest.id_features]
+    return sorted(names, key=[*liked, *names].index)

@@ -63,7 +63,7 @@ def compare_splits(pairs: Pairs, splits: Sequence[Split], known: Known) -> list[
 def _described(pairs: Pairs, split: Split, known: Known, quick: bool = False) -> dict[str, Any]:
     entry: dict[str, Any] = {"split_by": split.by, "when": WHEN[split.by]}
     if quick:
-        entry["estimate"] = f"These figures are from one quick try. {_ASK_FOR_ITEM}"
+        entry["estimate"] = f"These figures are from one quick try, and a build usually validates more. {_ASK_FOR_ITEM}"
     try:
         split, assigned, usable = _assigned(pairs, split, known, quick)
     except DataError as error:

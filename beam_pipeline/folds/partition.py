@@ -34,7 +34,7 @@ def version() -> str:
 
 
 def divide_items(first: Array, second: Array, labels: Array, split: Split, quick: bool = False) -> tuple[Array, Array]:
-    """The distinct nodes of these pairs, sorted, and the zone of each. `quick` tries only one clustering."""
+    """The distinct nodes of these pairs, sorted, and the zone of each. `quick` tries one rough clustering."""
     used = np.zeros(max(first.max(), second.max()) + 1, bool)
     used[first] = used[second] = True
     nodes, places = np.flatnonzero(used), np.cumsum(used, dtype=np.int32) - 1
@@ -42,7 +42,7 @@ def divide_items(first: Array, second: Array, labels: Array, split: Split, quick
     steps = np.rint((labels - labels.min()) / (np.ptp(labels) or 1) * _LABEL_STEPS).astype(np.int16)
     del labels
     best: tuple[float, Array] | None = None
-    for attempt, clusters in enumerate(_clusterings(first, second, len(nodes), split)):
+    for attempt, clusters in enumerate(_clusterings(first, second, len(nodes), split, quick)):
         score, dealt = _deal(_sums(clusters, first, second, steps), split, random.Random(split.seed + attempt))
         if best is None or score > best[0]:
             best = score, dealt[clusters]
@@ -74,7 +74,7 @@ def _arcs(first: Array, second: Array, nodes: int) -> tuple[Array, Array, Array]
     return bounds, arcs, weights
 
 
-def _clusterings(first: Array, second: Array, nodes: int, split: Split) -> Iterator[Array]:
+def _clusterings(first: Array, second: Array, nodes: int, split: Split, quick: bool) -> Iterator[Array]:
     import pymetis
 
     bounds, neighbours, weights = _arcs(first, second, nodes)
@@ -85,7 +85,7 @@ def _clusterings(first: Array, second: Array, nodes: int, split: Split) -> Itera
         yield np.arange(nodes)  # a few large groups are dealt as they are
     for count in (shares * each for each in _CLUSTERS_A_ZONE if shares * each <= nodes):
         for attempt in range(1 if len(first) > _ONE_SEED_ABOVE else _SEEDS):
-            options = pymetis.Options(seed=(split.seed + attempt) % 2**31)
+            options = pymetis.Options(seed=(split.seed + attempt) % 2**31, **({"niter": 1} if quick else {}))
             with _muted():
                 found = pymetis.part_graph(
                     count,

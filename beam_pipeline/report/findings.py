@@ -15,6 +15,7 @@ _LOPSIDED = 0.95
 _OUTSCORED = 0.1  # of mined negatives
 _HUB_PAIRS, _HUB_TIMES = 50, 20  # so many pairs, and so many times the median item's
 _FILTERED = _UNKNOWN = 0.05
+_LEAK_WARNINGS = (" in train too, ", " in train under another id")  # _leakage says these from the counts
 _CONSTANT_BY_DESIGN = {"cloze": ("sent_ids", "input_mask")}
 
 
@@ -48,6 +49,9 @@ def _leakage(measures: Measures) -> Iterator[Finding]:
             yield Finding("folds", f"Train repeats {counted(same, f'{split} pair')}, in one order or the other.")
         if copies := found.get("share_content"):
             text = f"In {counted(copies, f'{split} {noun}')}, an item's content is also in train under another id."
+            text += " --group-by-content keeps copies together." * (
+                by == "item" and not settings.get("group_by_content")
+            )
             yield Finding("folds", text, serious=by == "item" or copies > _LEAKY * found[split])
         if grouped := found.get("share_a_group"):
             yield Finding("folds", f"In {counted(grouped, f'{split} {noun}')}, an item's group is also in train.")
@@ -66,7 +70,8 @@ def _mining(measures: Measures) -> Iterator[Finding]:
 def _folds(measures: Measures) -> Iterator[Finding]:
     manifest = measures.manifest
     for warning in manifest.warnings:  # empty folds are among them
-        yield Finding("folds" if " is empty in fold " in warning else "settings", warning)
+        if not any(words in warning for words in _LEAK_WARNINGS):
+            yield Finding("folds" if " is empty in fold " in warning else "settings", warning)
     sizes = [size for fold in manifest.folds if (size := manifest.records(fold.splits.get("val", [])))]
     if sizes and max(sizes) > max(_UNEVEN * min(sizes), min(sizes) + 5 * math.sqrt(max(sizes))):
         yield Finding("folds", f"The folds are uneven: val has from {min(sizes):,} to {max(sizes):,} records.")

@@ -68,6 +68,7 @@ def _labels(
     flags: argparse.Namespace, carried: tuple[tuple[str, str], ...], separate_ids: bool
 ) -> Iterator[tuple[pa.Table, int]]:
     settings, text = common.settings(LabelSettings, flags), common.text_options(flags, INPUTS)
+    settings.check_columns(2 + flags.triplets)
     for flag, patterns in common.patterns(flags, label_flags.INPUTS).items():
         spec = replace(settings.spec(flag, text[flag], carried), inline=flags.inline, ids=2 + flags.triplets)
         for file in storage.match(patterns):

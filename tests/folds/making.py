@@ -1,5 +1,7 @@
 """Rows as tuples, for the tests of the plain functions."""
 
+import random
+
 import numpy as np
 import pyarrow as pa
 
@@ -33,3 +35,13 @@ def by_cells(split, cells, roles=None, pieces=1):
     surveys = [by_column.survey(split, table.take(np.arange(at, len(table), pieces)), "cells") for at in range(pieces)]
     rule = sum(surveys[1:], surveys[0]).rule(split)
     return rule.split, *rule.place(by_column.cells_of(table, "cells"), table["role"].to_numpy())
+
+
+def clustered(rows, sides=2, seed=0):
+    """Rows whose items are mostly from one of 60 clusters of ten."""
+    rng = random.Random(seed)
+    clusters = [rng.randrange(60) for _ in range(rows)]
+    return [
+        tuple((at if rng.random() < 0.95 else rng.randrange(60)) * 10 + rng.randrange(10) for _ in range(sides))
+        for at in clusters
+    ]

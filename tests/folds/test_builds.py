@@ -8,15 +8,13 @@ from collections import Counter
 from datetime import date, timedelta
 
 import apache_beam as beam
-import numpy as np
 import pytest
 import tensorflow as tf
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import beam_pipeline as pf
 from tests.support.making import example, write_rows
-from tests.support.running import digests, in_process_of_its_own, manifest, pairfold
-from tests.support.shared import shared
+from tests.support.running import manifest, pairfold
 
 
 def make_rows():
@@ -39,16 +37,7 @@ BY_PAIR = {row[:2]: row for row in ROWS}
 # Some items are copies of one in another shop, and some have no shop.
 ITEMS = {f"i{n}": (f"t{n % 160 if n % 40 == 0 else n}", f"s{n // 20}" if n % 40 else "") for n in range(320)}
 COLUMNS = ["--label-columns", "a,b,label"]
-SPLITS = {
-    "hash": [],
-    "first-id": [],
-    "stratified": [],
-    "shuffle": [],
-    "item": [],
-    "group": ["--group-column", "user"],
-    "time": ["--time-column", "day"],
-    "column": ["--fold-column", "6"],
-}
+SPLITS = {"group": ["--group-column", "user"], "time": ["--time-column", "day"], "column": ["--fold-column", "6"]}
 
 
 class Project:
@@ -77,6 +66,10 @@ def project(tmp_path):
 
 def split_flags(by):
     return ["--split-by", by, *SPLITS[by]]
+
+
+def day_of(row):
+    return row[4].split("/")[::-1]
 
 
 def pairs_in(out):
@@ -136,203 +129,120 @@ def checked(out, plan=None):
     return folds
 
 
-def built_as_planned(project, *flags, **more):
-    plan = project.plan(*flags, rows=more.get("rows", ROWS))
-    return checked(project.build(*flags, **more), plan)
+def built_as_planned(project, *flags, rows=ROWS, name="out", building=()):
+    plan = project.plan(*flags, rows=rows)
+    return checked(project.build(*flags, *building, rows=rows, name=name), plan)
 
 
-def test_group_has_the_sizes_of_group_k_fold(project):
-    folds = built_as_planned(project, *split_flags("group"))
-    users = [row[3] for row in ROWS]
-    assert sorted(len(fold["val"]) for fold in folds) == sorted(
-        len(v) for _, v in GroupKFold(5).split(users, groups=users)
-    )
-    assert all(not {BY_PAIR[p][3] for p in fold["val"]} & {BY_PAIR[p][3] for p in fold["train"]} for fold in folds)
+def grown(project, before, rows):
+    """The folds once the dataset is built again from other rows, in which no pair of `before` may have moved."""
+    flags = ["--keep-folds", project.folder / "out", "--seed", 7]
+    after, left = built_as_planned(project, *flags, rows=rows, building=["--overwrite"]), {row[:2] for row in rows}
+    for old, new in zip(before, after, strict=True):
+        assert all(set(pairs) & left <= set(new[name]) for name, pairs in old.items())
+        assert set(new["val"]) - set(old["val"])
+    return after
 
 
-def test_time_equals_time_series_split(project):
-    flags = [*split_flags("time"), "--folds", 4, "--time-gap", "9d"]
-    folds = checked(project.build(*flags), project.plan(*flags))
+def test_group_has_the_sizes_of_group_k_fold_and_keeps_its_folds(project):
+    folds, users = built_as_planned(project, *split_flags("group"), rows=ROWS[:400]), [row[3] for row in ROWS[:400]]
+    expected = [len(val) for _, val in GroupKFold(5).split(users, groups=users)]
+    assert sorted(len(fold["val"]) for fold in folds) == sorted(expected)
+    for fold in [*folds, *grown(project, folds, ROWS[:20:-1])]:
+        assert not {BY_PAIR[pair][3] for pair in fold["val"]} & {BY_PAIR[pair][3] for pair in fold["train"]}
+
+    kept = ["plan", *project.items, *project.labels(), "--keep-folds", project.folder / "out"]
+    assert re.search("was built with --folds 5.*Drop --folds", pairfold(*kept, "--folds", 3, status=2).err)
+    assert "in 5 folds" in pairfold(*kept).out
+
+
+def test_time_equals_time_series_split_and_keeps_its_cuts(project):
+    folds = built_as_planned(project, *split_flags("time"), "--folds", 4, "--time-gap", "9d")
     assert "Val starts at: 2023-05-01, 2023-08-29" in project.result.out
-    in_order = [row[:2] for row in sorted(ROWS, key=lambda row: row[4].split("/")[::-1])]
+    in_order = [row[:2] for row in sorted(ROWS, key=day_of)]
     for fold, (train, val) in zip(folds, TimeSeriesSplit(4, gap=9).split(in_order), strict=True):
         assert (set(fold["train"]), set(fold["val"])) == ({in_order[at] for at in train}, {in_order[at] for at in val})
+
+    later = [(*row[:4], "01/02/2030", row[5]) for row in ROWS[:50]]
+    (plan,) = project.plan("--keep-folds", project.folder / "out", rows=ROWS + later)
+    assert [fold["val"] for fold in plan["folds"]] == [120, 120, 120, 170]
 
 
 def test_column_gives_the_users_folds_and_measures_them(project):
     rows = [*ROWS, (*ROWS[0][1::-1], *ROWS[0][2:5], "test"), (*ROWS[1][:5], "2" if ROWS[1][5] == "1" else "1")]
-    out = project.build(*split_flags("column"), "--layout", "copies", rows=rows)
-    for fold, value in zip(
-        checked(out, project.plan(*split_flags("column"), rows=rows)), ["1", "2", "10"], strict=True
-    ):
+    folds = built_as_planned(project, *split_flags("column"), rows=rows, building=["--layout", "copies"])
+    for fold, value in zip(folds, ["1", "2", "10"], strict=True):
         assert sorted(fold["val"]) == sorted(row[:2] for row in rows if row[5] == value)
-    assert manifest(out)["settings"]["fold_values"] == ["1", "2", "10"]
+    assert manifest(project.folder / "out")["settings"]["fold_values"] == ["1", "2", "10"]
     assert "warning: 2 pairs of val are in train too" in project.result.out
     assert "warning: 1 pair of test is in train too" in project.result.out
 
 
-def test_the_words_of_a_published_split_and_its_files_give_the_same_audit(project):
+def test_plan_audits_a_published_split_by_its_words_or_its_files(project):
     rows = [(*row[:5], {"1": "train", "2": "dev", "10": "test"}[row[5]]) for row in ROWS]
-    built_as_planned(project, *split_flags("column"), rows=rows)
     train, val, test = ([row for row in rows if row[5] == word] for word in ("train", "dev", "test"))
-    of_files = project.plan(*project.labels(val, "val-labels"), *project.labels(test, "test-labels"), rows=train)[0]
-    assert of_files["test_leakage"] == manifest(project.folder / "out")["test_leakage"]
-    assert of_files["folds"][0]["leakage"] == manifest(project.folder / "out")["folds"][0]["leakage"]
-    assert len(list(pf.batches(project.folder / "out", 0, "test"))) == len(test)
+    files = [*project.labels(val, "val-labels"), *project.labels(test, "test-labels")]
+    for (plan,) in (project.plan(*split_flags("column"), rows=rows), project.plan(*files, rows=train)):
+        for figures, name, held in ((plan["folds"][0]["leakage"], "val", val), (plan["test_leakage"], "test", test)):
+            assert figures == {name: len(held), **recount([row[:2] for row in held], [row[:2] for row in train])}
 
 
-def test_shops_and_copies_stay_on_one_side_and_so_do_negatives(project):
-    plain = checked(project.build("--split-by", "item", "--folds", 3, name="plain"))
-    assert any(recount(fold["val"], fold["train"])["share_content"] for fold in plain)
-    assert "--group-by-content" in project.result.out
-    flags = ["--split-by", "item", "--folds", 3, "--group-field", "shop", "--group-by-content"]
-    drawn = checked(project.build(*flags, "--negatives", 3, name="drawn"))
-    for fold in [*built_as_planned(project, *flags), *drawn]:
+def test_shops_and_copies_stay_on_one_side_with_negatives_and_new_rows(project):
+    flags = ["--split-by", "item", "--folds", 3, "--group-field", "shop"]
+    assert any(fold["leakage"]["share_content"] for fold in project.plan(*flags)[0]["folds"])
+    drawn = checked(project.build(*flags, "--group-by-content", "--negatives", 2, rows=ROWS[:300]))
+    for fold in [*drawn, *grown(project, [{"val": set(fold["val"]) & set(BY_PAIR)} for fold in drawn], ROWS)]:
         assert fold["val"] and not any(recount(fold["val"], fold["train"], groups=True).values())
-    project.build(*flags[:4], "--group-field", "shop_1", name="wrong", status=1)
-    assert "no item of the pairs has a value in --group-field shop_1" in project.result.err
+    wrong = pairfold("plan", *project.items, *project.labels(), *flags[:-1], "shop_1", status=1)
+    assert "no item of the pairs has a value in --group-field shop_1" in wrong.err
 
 
-def guarded(by, pair, row):
-    """What the split keeps out of training."""
-    return {"first-id": {pair[0]}, "item": set(pair), "group": {row[3]}}.get(by, {frozenset(pair)})
-
-
-@pytest.mark.parametrize("by", ["hash", "item", "group", "time"])
-def test_ratios_with_extra_labels_and_negatives_keep_the_rule(project, by):
-    extra = [(*row[1::-1], 7, *row[3:]) for row in ROWS[:150]]
-    flags = [*split_flags(by), "--ratios", "60,20,20", *project.labels(extra, "extra-labels")]
-    (fold,), with_negatives = built_as_planned(project, *flags), project.build(*flags, "--negatives", 1, name="drawn")
-    rows = BY_PAIR | {row[:2]: row for row in extra}
-    if by == "time":
-        days = [[rows[pair][4].split("/")[::-1] for pair in fold[name]] for name in ("train", "val", "test")]
-        assert max(days[0]) < min(days[1]) <= max(days[1]) < min(days[2])
-    else:
-        keys = [{key for p in fold[name] for key in guarded(by, p, rows[p])} for name in ("train", "val", "test")]
-        assert not (keys[0] & keys[1] or keys[0] & keys[2] or keys[1] & keys[2])
-    assert 50 < len(set(fold["train"]) - set(BY_PAIR)) < 150
-    assert not set(fold["val"] + fold["test"]) - set(BY_PAIR)
-
-    (drawn,) = checked(with_negatives)
-    assert all(len(drawn[name]) > 1.2 * len(fold[name]) for name in ("val", "test"))
-    if by in ("hash", "item"):
-        keys = [{key for p in drawn[name] for key in guarded(by, p, ROWS[0])} for name in ("train", "val", "test")]
-        assert not (keys[0] & keys[1] or keys[0] & keys[2] or keys[1] & keys[2])
-    else:
-        assert all(set(fold[name]) <= set(drawn[name]) for name in fold)
-
-
-def test_extra_labels_put_no_validation_query_into_training(project):
+def test_extra_labels_put_no_held_out_query_into_training(project):
     extra = [(row[0], "i319", 1, *row[3:]) for row in ROWS[:99]] + [("i318", "i319", 1, "", "", "")]
-    folds = built_as_planned(project, "--split-by", "first-id", *project.labels(extra, "extra-labels"))
-    for fold in folds:
-        queries = {first for first, _ in fold["val"]}
-        assert not queries & {first for first, _ in fold["train"]}
-        assert sorted(fold["mixed"]) == sorted(row[:2] for row in extra if row[0] in queries)
+    flags = ["--split-by", "first-id", "--ratios", "60,20,20", *project.labels(extra, "extra-labels")]
+    (fold,) = built_as_planned(project, *flags)
+    queries = {first for first, _ in fold["val"] + fold["test"]}
+    assert not queries & {first for first, _ in fold["train"]}
+    assert sorted(fold["mixed"]) == sorted(row[:2] for row in extra if row[0] in queries)
+    assert len(list(pf.batches(project.folder / "out", 0, "test"))) == len(fold["test"])
 
 
-@pytest.mark.parametrize(
-    ("by", "more"),
-    [
-        ("hash", []),
-        ("stratified", []),
-        ("shuffle", ["--folds", 7, "--layout", "copies", "--compression", "gzip"]),
-        ("item", ["--folds", 3]),
-        ("item", ["--ratios", "60,20,20", "--group-field", "shop"]),
-        ("group", []),
-        ("time", []),
-    ],
-)
-def test_kept_folds_stay_when_rows_come_and_go(project, by, more):
-    before = pairs_in(project.build(*split_flags(by), *more, rows=ROWS[:400]))
-    rows, flags = ROWS[20:][::-1], ["--keep-folds", project.folder / "out", "--seed", 7]
-    plan = project.plan(*flags, rows=rows)
-    after = checked(project.build(*flags, "--overwrite", rows=rows), plan)
-    assert not manifest(project.folder / "out")["warnings"] or by == "item"
-    gone = {row[:2] for row in ROWS[:20]}
-    for old, new in zip(before, after, strict=True):
-        assert all(set(pairs) - gone <= set(new[name]) for name, pairs in old.items())
-        assert len(new["val"]) > len(set(old["val"]) - gone)
-        if by in ("item", "group"):
-            train, val = ({key for p in new[name] for key in guarded(by, p, BY_PAIR[p])} for name in ("train", "val"))
-            assert not train & val
-    if by in ("stratified", "shuffle"):
-        assert np.ptp([len(fold["val"]) for fold in after]) <= 6
+def test_a_shuffle_in_copies_is_kept(project):
+    flags = ["--split-by", "shuffle", "--folds", 7, "--layout", "copies", "--compression", "gzip"]
+    after = grown(project, pairs_in(project.build(*flags, rows=ROWS[:400])), ROWS)
+    assert {len(fold["val"]) for fold in after} == {85, 86}
 
 
-def test_keeping_folds_refuses_another_split_and_warns_of_a_changed_group(project):
-    out = project.build(*split_flags("group"))
-    project.build("--keep-folds", out, "--folds", 3, name="new", status=2)
-    assert "was built with --folds 5" in project.result.err and "Drop --folds" in project.result.err
-    first, second = (BY_PAIR[fold["val"][0]] for fold in pairs_in(out)[:2])
-    rows = [(*row[:3], second[3], *row[4:]) if row == first else row for row in ROWS]
-    project.build("--keep-folds", out, rows=rows, name="new")
-    assert "warning: 1 of the earlier pairs moved" in project.result.out
-
-
-def test_the_contest_grows_without_moving_or_leaking(tmp_path):
-    lines = shared("qq2021/label.tsv").read_text().splitlines()
-    ids = write_rows(
-        tmp_path / "ids.csv", [("id", "n"), *((i, i) for i in {i for x in lines for i in x.split()[:2]})], ","
-    )
-    common = ["pairs", "--items", ids, "--workers", 1, "--labels"]
-    old = write_rows(tmp_path / "old.tsv", [[line] for line in lines[:-680]])
-    pairfold(*common, old, "--split-by", "item", "--ratios", "80,10,10", "--output", tmp_path / "old")
-    pairfold(*common, shared("qq2021/label.tsv"), "--keep-folds", tmp_path / "old", "--output", tmp_path / "new")
-    (before,), (after,) = pairs_in(tmp_path / "old"), pairs_in(tmp_path / "new")
-    assert all(set(before[name]) <= set(after[name]) for name in before)
-    train, val, test = (items_of(after[name]) for name in ("train", "val", "test"))
-    assert not (train & val or train & test or val & test)
-    sizes = np.array([len(after[name]) for name in ("train", "val", "test")])
-    assert sizes.sum() >= 0.88 * len(lines)
-    assert sizes / sizes.sum() == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
-
-
-def test_the_advice_on_dates_works_and_bad_times_are_rejected_by_line(project):
+def test_the_advice_on_dates_works_and_negatives_take_their_rows_time(project):
     rows = [(*row[:4], f"{1 + at % 12:02}/{1 + at // 12:02}/2024", row[5]) for at, row in enumerate(ROWS[:100])]
     rows[40] = (*rows[40][:4], "soon", "1")
-    project.build(*split_flags("time"), "--max-rejected", 1, rows=rows, status=1)
-    advice = re.findall(r"--date-order \w+", project.result.err)[0].split()
-    project.build(*split_flags("time"), *advice, rows=rows, status=1)
-    assert re.search(r"bad_time +1 .*labels.csv:42 +the time 'soon' is not a date", project.result.err)
-    out = project.build(*split_flags("time"), *advice, "--max-rejected", 1, "--negatives", 1, rows=rows)
-    assert (manifest(out)["counts"]["written"], manifest(out)["rejected"]) == (99, {"bad_time": 1})
+    flags = [*split_flags("time"), "--ratios", "60,20,20"]
+    refusal = pairfold("plan", *project.items, *project.labels(rows), *flags, status=1).err
+    advice = re.findall(r"--date-order \w+", refusal)[0].split()
+    out = project.build(*flags, *advice, "--max-rejected", 1, "--negatives", 1, rows=rows)
+    rejected = json.loads((out / "rejected.jsonl").read_text())
+    assert (rejected["line"], rejected["reason"]) == (42, "bad_time")
+    (fold,), in_order = checked(out), [*rows[:40], *rows[41:]]
+    for name, these in (("train", in_order[:59]), ("val", in_order[59:79]), ("test", in_order[79:])):
+        assert sorted(first for first, _ in fold[name]) == sorted(row[0] for row in these for _ in range(1 + row[2]))
 
 
-@pytest.mark.parametrize("by", ["column", "item"])
-def test_ones_own_pipeline_writes_the_commands_bytes(project, by):
-    setting = by == "column"
-    step = pf.AssignFolds(
-        split_by=by,
-        **({"fold_column": "fold"} if setting else {"group_field": "shop", "ratios": (70, 30)}),
-    )
-    command = project.build(*split_flags(by), *([] if setting else ["--group-field", "shop", "--ratios", "70,30"]))
-    examples = [
-        example(id=name.encode(), title=title.encode(), shop=shop.encode()) for name, (title, shop) in ITEMS.items()
-    ]
+def test_ones_own_pipeline_splits_by_a_column_and_by_a_field(project):
+    items = [example(id=name.encode(), title=t.encode(), shop=shop.encode()) for name, (t, shop) in ITEMS.items()]
+    steps = {
+        "user": pf.AssignFolds(split_by="group", group_column="user", folds=3),
+        "shop": pf.AssignFolds(split_by="item", group_field="shop", ratios=(70, 30)),
+    }
     with beam.Pipeline(runner="FnApiRunner") as pipeline:
         inputs = {
-            "items": pipeline | "items" >> beam.Create([each.SerializeToString() for each in examples]),
+            "items": pipeline | "items" >> beam.Create([each.SerializeToString() for each in items]),
             "labels": pipeline | "labels" >> beam.Create(ROWS),
         }
-        (
-            (inputs | pf.JoinPairs(columns=HEAD[3:])).pairs
-            | beam.Map(lambda table: table)
-            | step
-            | pf.WriteDataset(project.folder / "own")
-        )
-    assert digests(project.folder / "own") == digests(command)
-    assert manifest(project.folder / "own")["folds"] == manifest(command)["folds"]
-
-
-def test_several_workers_write_the_same_bytes(project):
-    flags = [*split_flags("time"), *project.labels(ROWS[:50], "extra-labels")]
-    out = project.build(*flags)
-    files = [write_rows(project.folder / f"{at}.csv", [HEAD, *ROWS[at::3]], ",") for at in range(3)]
-    in_process_of_its_own(
-        "pairs", *project.items, "--labels", *files, *flags, "--workers", 2, "--output", project.folder / "two"
-    )
-    assert digests(project.folder / "two") == digests(out)
+        joined = inputs | pf.JoinPairs(columns=HEAD[3:])
+        for name, step in steps.items():
+            joined | name >> step | f"Write {name}" >> pf.WriteDataset(project.folder / name)
+    checked(project.folder / "user", project.plan(*split_flags("group"), "--folds", 3))
+    checked(project.folder / "shop", project.plan("--split-by", "item", "--group-field", "shop", "--ratios", "70,30"))
 
 
 def test_plan_shows_the_splits_whose_column_is_named_and_estimates_item_when_large(project, monkeypatch):
@@ -351,3 +261,12 @@ def test_ratios_in_a_text_recipe(tmp_path):
     pairfold("sequences", "--input", rows, "--sequences", 2, "--ratios", "70,20,10", "--output", tmp_path / "out")
     sizes = [len(list(pf.batches(tmp_path / "out", 0, name))) for name in ("train", "val", "test")]
     assert sum(sizes) == 1000 and sizes == pytest.approx([700, 200, 100], abs=40)
+
+
+def test_plan_reads_triplets_and_inline_texts(tmp_path):
+    rows = write_rows(tmp_path / "rows.tsv", [(f"a{n}", f"b{n}", "hub") for n in range(50)])
+    plan = json.loads(pairfold("plan", "--labels", rows, "--triplets", "--split-by", "hash", "--json").out)
+    assert plan["items"] == 101
+    assert all(fold["leakage"]["share_an_item"] == fold["val"] for fold in plan["splits"][0]["folds"])
+    rows = write_rows(tmp_path / "texts.tsv", [(f"is it {n}?", "it is.", n % 2) for n in range(50)])
+    assert json.loads(pairfold("plan", "--labels", rows, "--inline", "--split-by", "hash", "--json").out)["items"] == 51

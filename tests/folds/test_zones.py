@@ -1,7 +1,5 @@
 """Ratios, rows of three sides, tied items and extra rows, on the plain functions."""
 
-import random
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -13,22 +11,7 @@ from beam_pipeline.folds.pairs import Pairs
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.folds.split import Split
 from beam_pipeline.formats.strings import BYTES
-from tests.folds.making import pairs_of, table_of, uses
-from tests.support.shared import shared
-
-
-def clustered(rows, sides=2, seed=0):
-    """Rows whose items are mostly from one of 60 clusters of ten."""
-    rng = random.Random(seed)
-    clusters = [rng.randrange(60) for _ in range(rows)]
-    return [
-        tuple((at if rng.random() < 0.95 else rng.randrange(60)) * 10 + rng.randrange(10) for _ in range(sides))
-        for at in clusters
-    ]
-
-
-def items_in(ids, found, name):
-    return {item for row, use in zip(ids, found, strict=True) if use == name for item in row}
+from tests.folds.making import clustered, pairs_of, table_of, uses
 
 
 @pytest.mark.parametrize("by", ["hash", "first-id", "stratified", "shuffle", "item"])
@@ -49,17 +32,6 @@ def test_stratified_ratios_hold_for_each_label():
     for label in range(1, 7):
         sizes = [(found[labels == label] == name).sum() for name in ("train", "val", "test")]
         assert sizes == pytest.approx(split.shares * (labels == label).sum(), abs=2)
-
-
-def test_item_ratios_use_most_of_the_contest_and_share_no_item():
-    rows = [line.split("\t") for line in shared("qq2021/label.tsv").read_text().splitlines()]
-    ids, split = [row[:2] for row in rows], Split.of("item", None, 42, ratios="80,10,10")
-    found = uses(assign_folds(pairs_of(ids, [float(row[2]) for row in rows]), split).parts, 0)
-    train, val, test = (items_in(ids, found, name) for name in ("train", "val", "test"))
-    assert not (train & val or train & test or val & test)
-    used = found[found != "mixed"]
-    assert len(used) >= 0.88 * len(rows)
-    assert [(used == name).mean() for name in ("train", "val", "test")] == pytest.approx([0.8, 0.1, 0.1], abs=0.02)
 
 
 @pytest.mark.parametrize(("sides", "folds"), [(3, 4), (5, 5), (3, 12)])

@@ -4,6 +4,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 python=.venv-frameworks/bin/python
+unset PYTHONDONTWRITEBYTECODE  # each of the tests' processes would compile PyTorch anew
+export OMP_NUM_THREADS=1  # the models are tiny, and on a busy machine the threads mostly wait for one another
 
 scripts/setup_venv.sh frameworks
 "$python" - <<'PYTHON'

@@ -14,7 +14,7 @@ import xxhash
 
 from beam_pipeline import storage
 from beam_pipeline.engine.batching import BATCH
-from beam_pipeline.engine.steps import Tables
+from beam_pipeline.engine.steps import FlatMapTo, Spread, Tables
 from beam_pipeline.errors import DataError
 from beam_pipeline.formats import quick_hash, references, strings, tfrecord
 from beam_pipeline.formats.encode import FIELD_1, FIELD_2, field, key_field, varints
@@ -25,7 +25,7 @@ from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.counts import FlatMapAndCount, Seen
 from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.pairs.read_items import ItemMaker, SourceCounts, suffix_of
-from beam_pipeline.transforms.read import Surveyed, SurveyFiles
+from beam_pipeline.transforms.read import span_bytes
 from beam_pipeline.transforms.rejects import BAD_ITEM, reject
 
 _FILES_AT_ONCE = 4096
@@ -40,7 +40,7 @@ class ReadItemFiles(beam.PTransform):
         self._job, self._key, self._feature, self._sides, self._fields = job, key, feature, sides, fields
 
     def expand(self, begin: beam.pvalue.PBegin) -> Tables:
-        files = begin | SurveyFiles(self._job, [self._key], lambda found, size: None)
+        files = begin | beam.Impulse() | "List" >> FlatMapTo(tuple[int, Any], _list, self._job, self._key) | Spread()
         arguments = self._job, self._feature, self._sides, self._fields
         return files | "Read" >> FlatMapAndCount(_read, *arguments, schema=schemas.ITEMS, rejects=True)
 
@@ -76,9 +76,17 @@ def _row_ids(inputs: Sequence[Input]) -> Array:
     return np.array([each.row_ids(1) for each in inputs], np.int64)
 
 
-def _read(files: Surveyed, job: Job, feature: str, sides: tuple[int, ...], fields: Mapping[str, str]) -> Iterator[Any]:
-    inputs = [found for found, _ in files if found.file.size <= tfrecord.MAX_RECORD]
-    too_large = [found for found, _ in files if found.file.size > tfrecord.MAX_RECORD]
+def _list(_: bytes, job: Job, key: str) -> Iterator[tuple[int, range]]:
+    """Ranges of input numbers. Every worker has the list of inputs, so the files' names need not be sent."""
+    inputs = job.inputs(key)
+    for start, stop in strings.slabs(np.array([each.file.size for each in inputs]), span_bytes(job, inputs) // 2):
+        yield start, range(inputs[start].number, inputs[stop - 1].number + 1)
+
+
+def _read(numbers: range, job: Job, feature: str, sides: tuple[int, ...], fields: Mapping[str, str]) -> Iterator[Any]:
+    files = job.inputs()[numbers.start : numbers.stop]
+    inputs = [found for found in files if found.file.size <= tfrecord.MAX_RECORD]
+    too_large = [found for found in files if found.file.size > tfrecord.MAX_RECORD]
     detail = f"it has more than {tfrecord.MAX_RECORD:,} bytes, which is the limit for a record"
     yield from reject(job, _row_ids(too_large), rejected_rows([(0, BAD_ITEM, "", detail)] * len(too_large)))
 

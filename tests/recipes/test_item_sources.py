@@ -92,6 +92,21 @@ def test_each_side_has_its_own_sources_and_files_need_no_table(data, tmp_path):
     assert unordered(records(out)) == unordered(dict_join(first, merged(own, prices, covers), rows))
 
 
+def test_a_group_may_come_from_a_table_or_from_files(data, tmp_path):
+    shops = {f"v{n}": f"shop{n % 8}" for n in range(40)}
+    (tmp_path / "shops").mkdir()
+    for id_, shop in shops.items():
+        (tmp_path / f"shops/{id_}.txt").write_text(shop)
+    table, found = write_rows(tmp_path / "shops.tsv", [("id", "shop"), *shops.items()]), []
+    flags = ["--items", data[0] / "items.tfrecord", "--labels", data[0] / "labels.tsv", "--folds", 2]
+    for source in (["--item-table", table], ["--item-files", f"shop={tmp_path}/shops"]):
+        out = build(tmp_path, *flags, *source, "--split-by", "item", "--group-field", "shop")
+        found.append(digests(out))
+    train, val = ({each[f"shop_{n}"][0] for each in records(out, 0, name) for n in "12"} for name in ("train", "val"))
+    assert train and val and not train & val
+    assert found[0] == found[1]
+
+
 @pytest.fixture
 def small(tmp_path):
     items = write_rows(tmp_path / "i.tsv", [("id", "title"), ("a", "A"), ("b", "B"), ("c", "C")])

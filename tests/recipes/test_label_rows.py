@@ -65,6 +65,24 @@ def test_inline_texts_are_kept_apart_by_the_item_split_and_drawn_as_negatives(te
     assert texts_of(records(out)) == texts_of(text_records(texts[0]))
 
 
+def test_inline_triplets(tmp_path):
+    rows = [TEXTS[start : start + 3] for start in range(0, 30, 2)]
+    out = build(tmp_path, "--inline", "--triplets", "--labels", write_csv(tmp_path / "t.csv", rows), "--header", "no")
+    found = [[record[f"text_{side}"][0].decode() for side in "123"] for record in records(out)]
+    assert sorted(found) == sorted(rows)
+
+
+def test_a_negative_has_the_kept_columns_of_its_positive_and_no_row(tmp_path):
+    rows = [(f"what is topic{n // 2} part {n}", f"topic{n // 2} answer{n}", 1, n) for n in range(12)]
+    flags = ["--inline", "--labels", write_csv(tmp_path / "l.csv", [("q", "a", "label", "weight"), *rows])]
+    flags += ["--keep-columns", "weight:int", "--row-numbers", "--split-by", "none", "--negatives", 1, "--mine", "text"]
+    out = build(tmp_path, *flags)
+    found = [(each["text_1"][0].decode(), each["sim"], each["weight"], each.get("row")) for each in records(out)]
+    expected = [each for query, _, _, n in rows for each in ((query, [0], [n], None), (query, [1], [n], [n]))]
+    assert sorted(found) == sorted(expected)
+    assert [manifest(out)["features"][name]["min_length"] for name in ("weight", "row")] == [1, 0]
+
+
 def test_inline_takes_no_items(texts, items, tmp_path):
     assert "--items" in build(tmp_path, *texts[1], *items, status=2)
     assert "--inline" in build(tmp_path, *texts[1][1:], status=2)
@@ -104,15 +122,16 @@ def test_kept_columns_have_their_types_and_may_be_missing(items, tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("column", "more"), [("source", ["--row-numbers"]), ("row:int", []), ("sim:int", []), ("n_1:int", []), ("4", [])]
-)
-def test_a_kept_column_needs_a_free_name_and_the_advice_gives_one(column, more, items, tmp_path):
-    header = ("a", "b", "label", column.partition(":")[0].replace("4", "other"))
-    flags = [*items, "--labels", write_rows(tmp_path / "l.tsv", [header, ("v1", "v2", 1, 7)]), "--split-by", "none"]
-    advice = re.search(r"as in (\S+)\.$", build(tmp_path, *flags, *more, "--keep-columns", column, status=2))[1]
-    [record] = records(build(tmp_path, *flags, *more, "--keep-columns", advice))
-    assert record[advice.partition("=")[0]] == [7 if ":" in column else b"7"]
+def test_a_kept_column_needs_a_free_name_and_the_advice_gives_one(items, tmp_path):
+    labels = write_rows(
+        tmp_path / "l.tsv", [("a", "b", "label", "source", "row", "n_1", "x"), ("v1", "v2", 1, 4, 5, 6, 7)]
+    )
+    flags = [*items, "--labels", labels, "--split-by", "none", "--row-numbers", "--keep-columns"]
+    errors = [build(tmp_path, *flags, *more, status=2) for more in (["source"], ["row:int"], ["7"])]
+    errors.append(build(tmp_path, *flags, "n_1:int", "--label-columns", "a,b,label", status=2))
+    advice = [re.search(r"as in (\S+)\.$", each)[1] for each in errors]
+    [record] = records(build(tmp_path, *flags, ",".join(advice)))
+    assert [record[each.partition("=")[0]] for each in advice] == [[b"4"], [5], [b"7"], [6]]
 
 
 def test_row_numbers_count_data_rows_however_the_files_are_cut(items, tmp_path, monkeypatch):

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_pipeline.engine.batching import in_slices, together, with_columns
+from beam_pipeline.engine.batching import BATCH, in_slices, together, with_columns
 from beam_pipeline.engine.grouping import Buckets, Group, GroupTables
-from beam_pipeline.engine.salting import LOOKUP_BYTES, Load, measure_load
+from beam_pipeline.engine.salting import Load, measure_load
 from beam_pipeline.engine.steps import FlatMapTables, Tables
 from beam_pipeline.formats import references, strings
 from beam_pipeline.formats.strings import Array, concat, whole
@@ -80,7 +80,7 @@ def _mark(items: pa.Table, source: int) -> Iterator[pa.Table]:
 
 
 def _buckets(load: Load, workers: int) -> Buckets:
-    return Buckets.at_least(load.row_bytes / LOOKUP_BYTES, workers)
+    return Buckets.at_least(load.row_bytes / BATCH, workers)
 
 
 def _merge(

@@ -66,7 +66,8 @@ def run(pipeline: beam.Pipeline) -> None:
         progress.announce(f"running on Dataflow as {job}")
         state = _final_state(result, job)
     except KeyboardInterrupt:
-        progress.announce("cancelling the job")
+        with contextlib.suppress(KeyboardInterrupt):  # `timeout` sends its signal twice
+            progress.announce("cancelling the job")
         with contextlib.suppress(Exception, KeyboardInterrupt):
             _patiently(result.cancel, _CANCEL_SECONDS)
             _final_state(result, job, _CANCEL_SECONDS)

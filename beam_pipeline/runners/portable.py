@@ -114,11 +114,10 @@ def run(pipeline: beam.Pipeline, name: str, own_server: bool) -> None:
         interrupted = isinstance(error, KeyboardInterrupt)
         if isinstance(error, Exception) and not _lost_contact(error) and (not result or failures.is_ours(error)):
             raise  # it was refused, or one of our own steps ended it
-        if interrupted:
-            progress.announce("cancelling the job")
         over = not interrupted and not _lost_contact(error)  # the job server said so
-        with contextlib.suppress(Exception, KeyboardInterrupt):
+        with contextlib.suppress(Exception, KeyboardInterrupt):  # `timeout` sends its signal twice
             if interrupted and result:
+                progress.announce("cancelling the job")
                 result.cancel()  # a job server says "cancelled" as soon as it stops watching, which proves nothing
         if own_server and _is_embedded(options, name):
             raise

@@ -11,6 +11,7 @@ JOBS = {
     **RECIPES,
     "pairs": ["pairs", *SAMPLE],
     "negatives": ["pairs", *SAMPLE, "--split-by", "item", "--negatives", 1],
+    "mined": ["pairs", *SAMPLE, "--negatives", 1, "--mine", "title", "--tuples"],
 }
 
 

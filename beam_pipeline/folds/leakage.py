@@ -58,6 +58,24 @@ def groups_or_items(groups: Array, items: Array) -> Array:
     return np.where(groups == 0, hashing.mix(items, 3), groups)
 
 
+def collapsed(ends: pa.Table) -> pa.Table:
+    """Equal ends as one row, with their number in the column `count`. Either count takes such a table too."""
+    key, row, part, tag = (ends[name].to_numpy() for name in ("key", "row", "part", "tag"))
+    codes = _codes(hashing.mix(key, 4) + hashing.mix(row + hashing.mix(part.astype(np.uint64) << 32 | tag, 5), 6))
+    some = np.empty(codes.max() + 1, np.int64)
+    some[codes] = np.arange(len(codes))
+    counts = np.bincount(codes, _counts(ends)).astype(np.int64)
+    return ends.select(["key", "row", "part", "tag"]).take(some).append_column("count", [counts])
+
+
+def _counts(ends: pa.Table) -> Array | None:
+    return ends["count"].fill_null(1).to_numpy() if "count" in ends.column_names else None
+
+
+def _weighted(chosen: Array, counts: Array | None) -> Array:
+    return chosen if counts is None else chosen * counts
+
+
 def count_ends(ends: pa.Table, folds: int, expect_leaks: bool) -> tuple[Tally, pa.Table]:
     """The counts that one bucket of items settles, and some of its held-out ends, keyed by row.
 
@@ -65,22 +83,23 @@ def count_ends(ends: pa.Table, folds: int, expect_leaks: bool) -> tuple[Tally, p
     given, since they are fewer; every held-out row is then counted here, and `count_rows` takes some off again.
     """
     key, row, part, tag = (ends[name].to_numpy() for name in ("key", "row", "part", "tag"))
-    leading = np.flatnonzero(tag & _PAIR != 0)
-    tally = _same_pairs(row[leading], part[leading], folds)
+    leading, counts = np.flatnonzero(tag & _PAIR != 0), _counts(ends)
+    tally = _same_pairs(row[leading], part[leading], folds, None if counts is None else counts[leading])
 
     fold, leaks = trained(_codes(key), part, folds)
     sent = np.flatnonzero((leaks != expect_leaks) & (fold != -1) & (tag & _UNCOUNTED == 0))
     side = tag & (_SIDE | _GROUP | _UNCOUNTED)
     for at, name in enumerate(("share_first", "share_second")):
-        tally.update(tally_of(fold, name, leaks & (side == at)))
+        tally.update(tally_of(fold, name, _weighted(leaks & (side == at), counts)))
     if expect_leaks:
-        rows = tally_of(fold, "rows", (side == 0) & (fold != -1))
+        rows = tally_of(fold, "rows", _weighted((side == 0) & (fold != -1), counts))
         for name in ("share_an_item", "share_both_items", "share_a_group"):
             tally.update({(index, name): count for (index, _), count in rows.items()})
     # Rows that differ in their part or their direction may leak differently, and so may a row's items and its groups.
     kind = part[sent].astype(np.uint64) << 32 | tag[sent] & (_REVERSED | _GROUP)
     return tally, pa.table(
         {"key": row[sent] + kind * np.uint64(0x9E3779B97F4A7C15), "fold": fold[sent], "tag": tag[sent]}
+        | ({} if counts is None else {"count": counts[sent]})
     )
 
 
@@ -93,7 +112,11 @@ def count_rows(ends: pa.Table, expect_leaks: bool) -> Tally:
     key, tag = key[order], tag[order]
     starts = np.flatnonzero(np.r_[True, key[1:] != key[:-1]])
     sizes, side = np.diff(starts, append=len(key)), tag & _SIDE
-    some = np.add.reduceat(side == np.repeat(side[starts], sizes), starts)  # equal rows each have one end on that side
+    counts = _counts(ends)
+    counts = None if counts is None else counts[order]
+    # Equal rows each have one end on the side that their first end is on.
+    some = np.add.reduceat(_weighted(side == np.repeat(side[starts], sizes), counts), starts)
+    sizes = sizes if counts is None else np.add.reduceat(counts, starts)
     fold, tag = fold[order[starts]], tag[starts]
     every, of_items = some * (sizes == some * (tag >> _SIDE_BITS & _SIDE)), tag & _GROUP == 0
     # A row shares an item unless every end is clean, and shares all its items unless some end is.
@@ -160,8 +183,8 @@ def _codes(things: Array) -> Array:
     return pa.array(things).dictionary_encode().indices.to_numpy()
 
 
-def _same_pairs(pairs: Array, part: Array, folds: int) -> Tally:
+def _same_pairs(pairs: Array, part: Array, folds: int, counts: Array | None = None) -> Tally:
     ordered = np.sort(pairs)
     twins = hashing.find(ordered[1:][ordered[1:] == ordered[:-1]], pairs)
     fold, leaks = trained(twins[twins >= 0], part[twins >= 0], folds)
-    return tally_of(fold[leaks], "same_pair")
+    return tally_of(fold, "same_pair", _weighted(leaks, None if counts is None else counts[twins >= 0]))

@@ -64,10 +64,13 @@ def test_every_figure_equals_a_brute_force_count(folds, sides, expect_leaks):
         keys, groups = [hashing.mix(side, 0) for side in items], [hashing.mix(side // 3, 9) for side in items]
         tally, sent = Counter(), []
         for bucket in in_buckets(leakage.ends_of(keys, part, [side > 0 for side in items[2:]], groups)):
+            if half := rng.randrange(2) * len(bucket) * 3 // 4:
+                pieces = [leakage.collapsed(leakage.collapsed(bucket[:half])), bucket[half:]]
+                bucket = pa.concat_tables(pieces, promote_options="default")
             found, ends = leakage.count_ends(bucket, folds, expect_leaks)
             tally.update(found)
             sent.append(ends)
-        for bucket in in_buckets(pa.concat_tables(sent)):
+        for bucket in in_buckets(pa.concat_tables(sent, promote_options="default")):
             tally.update(leakage.count_rows(bucket, expect_leaks))
         contents = [(side % 9).astype(np.uint64) for side in items]
         halves = [slice(0, None, 2), slice(1, None, 2)]

@@ -22,6 +22,7 @@ from beam_pipeline.transforms.pairs.folding import GROUP, Folding
 from beam_pipeline.transforms.pairs.read_labels import ROLES
 
 _LABEL_BYTES_A_BUCKET = 6 << 20
+_MANY_ENDS = 1 << 20  # about twice those of a usual bucket
 _INPUT_BYTES_A_BUCKET = 64 << 20
 
 
@@ -85,9 +86,20 @@ def _ends(pairs: pa.Table, folding: Folding) -> Iterator[pa.Table]:
     yield leakage.ends_of(items, pairs["part"].to_numpy(), present, groups)
 
 
+def _collapsed_if_many(tables: Iterable[pa.Table]) -> pa.Table:
+    """A bucket's ends. All those of a pair that is repeated millions of times meet here, so equal ones are merged."""
+    held, rows, limit = [], 0, _MANY_ENDS
+    for table in tables:
+        held.append(table)
+        if (rows := rows + len(table)) > limit:
+            held = [leakage.collapsed(together(held))]
+            rows, limit = len(held[0]), max(limit, 2 * len(held[0]))
+    return together(held)
+
+
 def _count_ends(group: Group, folds: int, expect_leaks: bool) -> Iterator[pa.Table | LeakageCounts]:
     progress.report("counting leakage")
-    tally, ends = leakage.count_ends(together(group[1]), folds, expect_leaks)
+    tally, ends = leakage.count_ends(_collapsed_if_many(group[1]), folds, expect_leaks)
     yield from (LeakageCounts(tally), ends)
 
 

@@ -59,7 +59,7 @@ def by_hand(folder: Path) -> Any:
 
 def _by_position(folder: Path) -> Iterator[dict[str, Any]]:
     """The calls that a shuffling `DataLoader` makes."""
-    records = pf.Records(folder, 0, "val", text=True)
+    records = pf.Records(folder, text=True)
     order = np.random.default_rng(0).permutation(len(records)).tolist()
     return (records.collate(records.__getitems__(order[at : at + BATCH])) for at in range(0, len(order), BATCH))
 
@@ -70,21 +70,21 @@ def _readers(folder: Path, parquet: Path, cache: Path) -> dict[str, Reader]:
     import datasets
 
     datasets.disable_progress_bars()
-    files = sorted(map(str, parquet.glob("validation-*.parquet")))
+    files = sorted(map(str, parquet.glob("train-*.parquet")))
     cached = datasets.Dataset.from_parquet(files, cache_dir=str(cache))  # this copies the data into Arrow files
 
     def first_epoch() -> Iterator[dict[str, Any]]:
         with tempfile.TemporaryDirectory(dir=cache) as empty:
             yield from datasets.Dataset.from_parquet(files, cache_dir=empty).shuffle(seed=0).iter(BATCH)
 
-    batches = functools.partial(pf.batches, folder, 0, "val", batch_size=BATCH, text=True)
+    batches = functools.partial(pf.batches, folder, batch_size=BATCH, text=True)
     return {
         "batches, shuffled": lambda: batches(shuffle=True),
         "Records, shuffled": lambda: _by_position(folder),
         "datasets, shuffled, first epoch": first_epoch,
         "datasets, shuffled, from its cache": lambda: cached.shuffle(seed=0, keep_in_memory=True).iter(BATCH),
         "datasets, streamed and shuffled": lambda: datasets.IterableDataset.from_parquet(files).shuffle(0).iter(BATCH),
-        "batches, in order": batches,
+        "batches, in order": lambda: batches(shuffle=False),
         "datasets, in order, from its cache": lambda: cached.iter(BATCH),
     }
 
@@ -97,17 +97,16 @@ def _timed(reader: Reader) -> tuple[int, float, float]:
 
 
 def compare(name: str, folder: Path, share: float, runs: int) -> None:
-    """The validation split of fold 0, from the page cache, in one process."""
+    """A fifth of the pairs, which is the size of one fold, from the page cache, in one process."""
     print(f"{name}:", flush=True)
     {"video": workloads.video, "text": workloads.text}[name](folder, share)
     dataset, parquet = folder / "dataset", folder / "parquet"
-    expected = pf.build("pairs", items=folder / "items.tfrecord", labels=folder / "label.tsv", output=dataset)
+    inputs = {"items": folder / "items.tfrecord", "labels": folder / "label.tsv"}
+    expected = pf.build("pairs", **inputs, sample="20%", split_by="none", output=dataset)
     (folder / "items.tfrecord").unlink()
     command = [sys.executable, "-m", "beam_pipeline", "export", str(dataset), "--output", str(parquet)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    for path in parquet.glob("train-*.parquet"):
-        path.unlink()
-    readers, count = _readers(dataset, parquet, folder / "cache"), expected["folds"][0]["val"]
+    readers, count = _readers(dataset, parquet, folder / "cache"), expected["folds"][0]["train"]
     next(pf.batches(dataset))  # so that no reader pays for the imports
     rounds = [[_timed(reader) for reader in readers.values()] for _ in range(runs)]
     rows, ours = [[f"  {count:,} records", "records/s", "records/CPU s", "ratio in CPU"]], None
@@ -127,7 +126,7 @@ def main() -> None:
     parser.add_argument("dataset", nargs="?", type=Path)
     parser.add_argument("--share", type=float, default=1.0, help="of the full workloads (default: 1)")
     parser.add_argument("--runs", type=int, default=1, help="the median of so many is shown (default: 1)")
-    parser.add_argument("--folder", type=Path, help="for 15 GB of scratch files (default: the system's)")
+    parser.add_argument("--folder", type=Path, help="for 6 GB of scratch files (default: the system's)")
     flags = parser.parse_args()
     if flags.reader:
         batches = {"load": load, "by-hand": by_hand}[flags.reader](flags.dataset)

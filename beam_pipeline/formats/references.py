@@ -88,14 +88,16 @@ def moved_out(carried: Strings, column: Strings, source: int, offset: int) -> tu
 
 
 def gather(buffers: Sequence[pa.Buffer], slots: Array, offsets: Array, sizes: Array) -> Strings:
-    """Copies of ranges of the buffers, in one pass of Arrow's. Those of 12 bytes or fewer must be in the first."""
+    """Copies of ranges of the buffers, in one pass of Arrow's."""
     limits = np.array([each.size for each in buffers])
     if (offsets + sizes > limits[slots]).any():
         raise DataError("a file of the run was cut short or changed while it ran. Run again.")
     views = np.zeros((len(sizes), 4), np.int32)  # Arrow's view: a size, and then 12 bytes or a prefix and a place
     views[:, 0], views[:, 2], views[:, 3] = sizes, slots, offsets
-    if len(short := np.flatnonzero((sizes <= 12) & (sizes > 0))):
-        text = np.frombuffer(buffers[0], np.uint8).take(offsets[short, None] + np.arange(12), mode="clip")
+    is_short = (sizes <= 12) & (sizes > 0)
+    for slot in np.unique(slots[is_short]).tolist():
+        short = np.flatnonzero(is_short & (slots == slot))
+        text = np.frombuffer(buffers[slot], np.uint8).take(offsets[short, None] + np.arange(12), mode="clip")
         views[short, 1:] = text.view(np.int32)
     return pa.Array.from_buffers(pa.binary_view(), len(sizes), [None, pa.py_buffer(views), *buffers]).cast(BYTES)
 

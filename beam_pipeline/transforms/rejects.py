@@ -81,6 +81,8 @@ def check_budget(job: Job, totals: Totals, records: int, noun: str, hints: list[
     if not read and not total:
         raise DataError(f"there are no {noun} in the input. Nothing was written.")
     what = f"{total - items:,} of {read:,} {noun}" + (f" and {items:,} item{'s' * (items > 1)}" if items else "")
+    if noun == "items":  # there are no other rows
+        what = f"{total:,} of {read + items:,} items"
     if over:
         lines = [f"{what} were rejected, and --max-rejected is {job.output.max_rejected}. Nothing was written."]
     else:

@@ -1,7 +1,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from beam_pipeline.errors import DataError
@@ -30,6 +30,7 @@ def described(rows):
 
 
 @given(ROWS, st.integers(0, 40))
+@example([[(1, True)]], 7)
 def test_rows_are_whole_again_after_their_bytes_moved_to_a_file(tmp_path_factory, rows, small_rows):
     folder = tmp_path_factory.mktemp("values")
     carried, left_out, whole = described(rows + [[(40, False), (3, False)]] * small_rows)

@@ -30,7 +30,7 @@ def test_a_whole_file_is_one_request_even_through_a_buffer(store):
     store.reset_counters()
     with io.BufferedReader(storage.open_file(file)) as source:
         assert source.read() == bytes(100_000)
-    assert [line for line in store.log if not line.endswith(" 0")] == [store.log[-1]]
+    assert [line.split()[-1] for line in store.log if not line.endswith(" 0")] == ["100000"]
 
 
 def test_two_versions_of_an_object_are_never_mixed(store):

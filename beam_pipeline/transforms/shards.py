@@ -18,7 +18,7 @@ from beam_pipeline.formats.strings import Array
 from beam_pipeline.transforms.counts import Counts
 from beam_pipeline.transforms.job import Job
 
-PIECE = 24 << 20  # bytes that are brought to one worker for a piece
+PIECE = 16 << 20  # bytes that are brought to one worker for a piece
 MANY_RECORDS = 10_000
 
 

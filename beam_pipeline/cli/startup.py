@@ -7,7 +7,18 @@ import sys
 from collections.abc import Iterator
 
 # Beam imports each of these if it is installed, and does without it otherwise. A job on this machine's disks uses none.
-_OPTIONAL = ("google.cloud", "google.api_core", "google.auth", "apitools", "boto3", "pandas", "pymongo")
+_OPTIONAL = (
+    "google.cloud",
+    "google.api_core",
+    "google.auth",
+    "apitools",
+    "boto3",
+    "pandas",
+    "pymongo",
+    "bson",
+    "dill",
+    "apache_beam.io.gcp.bigquery",
+)
 
 
 class _Absent:

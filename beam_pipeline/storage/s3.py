@@ -16,6 +16,7 @@ from beam_pipeline.storage.backend import CHUNK, NO_BUCKET, Changed, File, bucke
 _ATTEMPTS = 10  # boto3's own 3 are over within seconds; these wait for about a minute in all after SlowDown
 _READ_TRIES = 3
 _DELETE_BATCH = 1000  # the most that S3 takes
+_PART = 8 << 20  # boto3's default. SeaweedFS 4.18 refuses boto3's copy, and so Beam's rename, after larger parts
 _PARTS_AT_ONCE = 4
 _CHANGED = ("PreconditionFailed", "NoSuchKey")
 
@@ -100,7 +101,7 @@ class S3:
         if size <= 2 * CHUNK:
             self._s3.put_object(Bucket=bucket, Key=key, Body=source)
             return
-        parts = TransferConfig(multipart_chunksize=CHUNK, max_concurrency=_PARTS_AT_ONCE)
+        parts = TransferConfig(multipart_chunksize=_PART, max_concurrency=_PARTS_AT_ONCE)
         parts.max_in_memory_upload_chunks = _PARTS_AT_ONCE
         self._s3.upload_fileobj(source, bucket, key, Config=parts)
 

@@ -1,6 +1,10 @@
 """A TFRecord frame: 8 bytes of length, their masked CRC-32C, the record, and its masked CRC-32C."""
 
 import functools
+import io
+import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import google_crc32c
 import numpy as np
@@ -9,6 +13,7 @@ from beam_pipeline.formats.strings import Array
 
 HEADER, FOOTER = 12, 4
 OVERHEAD = HEADER + FOOTER
+_SMALL = 1024
 
 
 def masked(crcs: Array) -> Array:
@@ -33,7 +38,13 @@ def length_crcs(lengths: Array) -> Array:
 
 
 def record_crcs(data: Array, starts: Array, stops: Array) -> Array:
-    records = map(data.data.__getitem__, map(slice, starts.tolist(), stops.tolist()))
+    records: Iterator[Any]
+    if len(starts) * _SMALL > len(data):
+        # Reading a copy of a small record is quicker than making a view of it. The bytes between records are skipped.
+        sizes = np.diff(np.stack([starts, stops], axis=1).ravel(), prepend=0).tolist()
+        records = itertools.islice(map(io.BytesIO(data.data).read, sizes), 1, None, 2)
+    else:
+        records = map(data.data.__getitem__, map(slice, starts.tolist(), stops.tolist()))
     return masked(np.fromiter(map(google_crc32c.value, records), np.uint32, len(starts)))
 
 

@@ -135,7 +135,7 @@ def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
 
 
 def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, list[fetch.Request]]]:
-    for index, table in enumerate(in_order([each.drop_columns("part") for each in group[1]], 2 * shards.PIECE)):
+    for index, table in enumerate(in_order([each.drop_columns("part") for each in group[1]])):
         piece = table.select(["record", "references"])
         size = int(shards.framed_sizes(piece).sum())
         piece, requests = (piece, []) if job.reads_by_offset else fetch.pointing_into_a_pack(piece)

@@ -137,7 +137,7 @@ def _add_item(group: CoGroup, side: int, joining: Joining, load: Load) -> Iterat
         progress.report(f"joining side {side}", len(rows), "rows")
         places, faults = lookup.find(ids := whole(rows[f"id_{side}"]), rows[f"key_{side}"].to_numpy())
         unused, faults = faults != FOUND, np.where(_nulls(ids), np.int8(FOUND), faults)
-        for start, stop in strings.slabs(sizes[places] + rows.nbytes // len(rows), 2 * BATCH):
+        for start, stop in strings.slabs(sizes[places] + rows.nbytes // len(rows), BATCH):
             found = items.take(places[start:stop])
             added = {f"{name}_{side}": blanked(whole(found[name]), unused[start:stop]) for name in found.column_names}
             yield with_columns(rows[start:stop], **added, **{f"fault_{side}": faults[start:stop]})

@@ -159,7 +159,7 @@ class ItemMaker:
         """Keeps finished items until there are enough for a table."""
         self._held.append(items)
         self._held_bytes += items.nbytes
-        if self._held_bytes >= 2 * BATCH:
+        if self._held_bytes >= BATCH:
             yield from self.flush()
 
     def flush(self) -> Iterator[pa.Table]:

@@ -182,9 +182,6 @@ class Split:
         """Each row's part under a streaming split, where rows with equal keys share a zone. Extra rows all train."""
         return with_roles(self.part_of(self.zone_of(keys)) if self.zones > 1 else parts.TRAIN, roles)
 
-    def by_ids(self, first: Strings, second: Strings, roles: Array, separate_ids: bool) -> Array:
-        return self.by_key(self.keys(first, second, separate_ids), roles)
-
 
 def with_roles(main: Array | int, roles: Array, extra: Array | int = parts.TRAIN) -> Array:
     """`main` for the rows that the split decides, and their own part for those that came with one."""

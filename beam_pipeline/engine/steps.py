@@ -49,6 +49,19 @@ def FlatMapTables(function: Function, *arguments: Any, schema: pa.Schema | None 
     return beam.ParDo(Call(function, schema), *arguments).with_output_types(pa.Table)
 
 
+class FlattenTables(beam.PTransform):
+    """`beam.Flatten` for a tuple of PCollections of tables that other steps may read too.
+
+    The fuser of Beam's Java runners refuses a Flatten of which one input is stored for another reader and one is not.
+    Here each input first passes through a step that only the Flatten reads.
+    """
+
+    @beam.typehints.no_annotations
+    def expand(self, inputs: tuple[Tables, ...]) -> Tables:
+        own = [each | f"Pass{at}" >> FlatMapTables(lambda table: [table]) for at, each in enumerate(inputs)]
+        return own | beam.Flatten()
+
+
 class Gather(beam.PTransform):
     """Collects the whole PCollection into one element, an iterable. An empty PCollection gives no element."""
 

@@ -8,7 +8,7 @@ import pytest
 from tests.cluster import checks
 from tests.support import flink, loopback, making
 from tests.support.recipes import RECIPES
-from tests.support.running import manifest
+from tests.support.running import SAMPLE, manifest
 
 pytestmark = pytest.mark.cluster
 
@@ -30,6 +30,21 @@ def test_the_item_split_gives_the_local_bytes_and_rejects(cluster, job, tmp_path
     checks.same_as_local(cluster.beam_flags, [*job, *more, "--negatives", 1, "--shard-size", "1MB"], tmp_path)
     assert flink.task_managers_that_worked(cluster) == 2
     assert manifest(tmp_path / "there")["rejected"] == {"missing_item": 1}
+
+
+@pytest.mark.parametrize("split", ["first-id", "column"])
+def test_the_steps_that_flags_add_give_the_local_bytes(cluster, split, tmp_path):
+    rows = [[*line.split("\t"), at % 3] for at, line in enumerate(SAMPLE[-1].read_text().splitlines()[:300])]
+    more = making.write_rows(
+        tmp_path / "more.tsv", [("id", "price"), *((each, 2) for each in {row[0] for row in rows})]
+    )
+    job = ["pairs", *SAMPLE[:2], "--labels", making.write_rows(tmp_path / "labels.tsv", rows), "--split-by", split]
+    job += ["--label-columns", "1,2,3", "--extra-labels", making.write_rows(tmp_path / "extra.tsv", rows[:9])]
+    own = {
+        "first-id": ["--negatives", 2, "--mine", "title", "--tuples", "--item-table", more],
+        "column": ["--fold-column", 4, "--row-numbers", "--sample", "50%", "--test-labels", tmp_path / "extra.tsv"],
+    }
+    checks.same_as_local(cluster.beam_flags, [*job, *own[split]], tmp_path)
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

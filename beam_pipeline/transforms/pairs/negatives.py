@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.engine.batching import in_slices, together, with_columns
-from beam_pipeline.engine.steps import FlatMapTables, Tables
+from beam_pipeline.engine.steps import FlatMapTables, FlattenTables, Tables
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.formats.strings import BYTES, Array, whole
 from beam_pipeline.mining.ranking import spans
@@ -65,7 +65,7 @@ class AssignFoldsWithNegatives(beam.PTransform):
         rows = folded | "AddIds" >> FlatMapAndCount(add, drawn, schema=schemas.LABELS)
         joining = replace(self._joining, sides=settings.sides)
         joined: Any = {**for_joining(items, settings), "labels": rows} | JoinPairs(job, joining)
-        return joined.pairs if settings.tuples else (folded, joined.pairs) | beam.Flatten()
+        return joined.pairs if settings.tuples else (folded, joined.pairs) | FlattenTables()
 
 
 class _Negatives:

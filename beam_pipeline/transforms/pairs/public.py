@@ -23,7 +23,7 @@ from beam_pipeline.dataset.runs import new_run
 from beam_pipeline.engine.batching import with_columns
 from beam_pipeline.engine.graph import steps_upstream
 from beam_pipeline.engine.grouping import ELEMENT, Shuffling
-from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Tables
+from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, FlattenTables, Tables
 from beam_pipeline.errors import UsageError
 from beam_pipeline.folds.split import Split
 from beam_pipeline.formats.tables import values
@@ -81,8 +81,8 @@ class JoinPairs(join.JoinPairs):
         tables["labels"] = inputs["labels"] | beam.BatchElements(_LABELS_AT_ONCE, _LABELS_AT_ONCE) | "Labels" >> parse
         pairs, rejected = super().expand(tables)
         noted = FlatMapTables(lambda table: [with_columns(table, **{elements.JOINED_LABEL: table["label"]})])
-        everything = [rejected, *(each.producer.outputs[REJECTED] for each in tables.values())]
-        return join.Joined(pairs | "NoteLabels" >> noted, everything | "Rejected" >> beam.Flatten())
+        everything = rejected, *(each.producer.outputs[REJECTED] for each in tables.values())
+        return join.Joined(pairs | "NoteLabels" >> noted, everything | "Rejected" >> FlattenTables())
 
     def _items(self, items: beam.PCollection, name: str, sides: tuple[int, ...]) -> Tables:
         records = items | f"Serialize {name}" >> FlatMapTo(bytes, elements.serialized)
@@ -184,7 +184,7 @@ class WriteDataset(beam.PTransform):
         publisher.check()
         job = Job(self._output, publisher.folder, _SHUFFLING, reads_files=False)
         joins = [step.transform.items for step in steps_upstream(JoinPairs, pairs)]
-        items = [each | f"Items {side}" >> beam.Flatten() for side, each in enumerate(zip(*joins, strict=True))]
+        items = [each | f"Items {side}" >> FlattenTables() for side, each in enumerate(zip(*joins, strict=True))]
         staged = pairs | write.WriteDataset(job, contents, CountLeakage(job, folding, items))
         return staged | "Publish" >> FlatMapTo(str, _publish, self._output, run)
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from beam_pipeline.engine.batching import with_columns
 from beam_pipeline.engine.graph import tagged_upstream
-from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Large, Tables
+from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, FlattenTables, Large, Tables
 from beam_pipeline.formats.strings import BYTES, Array
 from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.counts import REJECTED
@@ -58,7 +58,7 @@ class NumberRows(beam.PTransform):
     def expand(self, labels: Tables) -> Tables:
         doubts = beam.pvalue.AsList(labels | "Doubts" >> FlatMapTo(Any, _doubts, list(self._items)))
         found = [each | f"Find {name}" >> FlatMapTo(Any, _found, name, doubts) for name, each in self._items.items()]
-        rejected = tagged_upstream(REJECTED, labels) | "Rejected" >> beam.Flatten()
+        rejected = tuple(tagged_upstream(REJECTED, labels)) | "Rejected" >> FlattenTables()
         rejected_ids = rejected | "RejectedIds" >> FlatMapTables(lambda table: [table.select(["row"])])
         known = beam.pvalue.AsIter(rejected_ids), doubts, *map(beam.pvalue.AsIter, found)
         numbering = labels | CountRanks() | "Numbering" >> FlatMapTo(Large, _numbering, *known)

@@ -6,7 +6,7 @@ import mmh3
 import numpy as np
 import pyarrow.compute as pc
 
-from beam_pipeline.formats import strings
+from beam_pipeline.formats import quick_hash, strings
 from beam_pipeline.formats.strings import Array, Strings, concat
 
 
@@ -41,10 +41,7 @@ def sort_keys(seed: int, *identity: Strings) -> tuple[Array, Array]:
 
 def mix(values: Array, salt: int) -> Array:
     """SplitMix64, since NumPy does not promise that its generators keep their streams."""
-    bits = values.astype(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> 31)
+    return quick_hash.mixed(values.astype(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64))
 
 
 def find(known: Array, values: Array) -> Array:

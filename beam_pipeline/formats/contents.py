@@ -10,7 +10,7 @@ from beam_pipeline.formats.wire import Entries
 
 def digests(entries: Entries, id_name: str) -> Array:
     """For each record, a 64-bit hash of the names and values of all its features but the id; 0 if it has none."""
-    at = np.flatnonzero(entries.name != (entries.names.index(id_name) if id_name in entries.names else -1))
+    at = np.flatnonzero(~entries.named(id_name))
     seeds = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in entries.names], np.uint64)
     values = quick_hash.of_ranges(entries.block.data, entries.start[at], entries.stop[at])
     found = np.zeros(len(entries.block), np.uint64)
@@ -21,6 +21,6 @@ def digests(entries: Entries, id_name: str) -> Array:
 
 def feature(entries: Entries, name: str) -> Strings:
     """Each record's serialized Feature of this name, or no bytes if it has none."""
-    at = np.flatnonzero(entries.name == (entries.names.index(name) if name in entries.names else -1))
+    at = np.flatnonzero(entries.named(name))
     found = strings.pick(entries.block.data, entries.feature[at], entries.stop[at])
     return strings.merge(found, np.searchsorted(entries.record[at], np.arange(len(entries.block) + 1)))

@@ -204,7 +204,7 @@ def _rewritten(entries: wire.Entries, choice: Choice, constants: Mapping[str, pa
     parts = [strings.merge(found, np.searchsorted(entries.record[kept], np.arange(count + 1)))]
     for name, value in constants.items():
         lacking = np.ones(count, bool)
-        lacking[entries.record[entries.name == (entries.names.index(name) if name in entries.names else -1)]] = False
+        lacking[entries.record[entries.named(name)]] = False
         parts.append(encode.entries(name, value.take(pa.array(np.zeros(count, np.int64), mask=~lacking))))
     return tfrecord.Block.of(encode.field(encode.FIELD_1, *parts))
 

@@ -16,7 +16,10 @@ _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
 def mixed(bits: Array) -> Array:
-    """SplitMix64's last step: a permutation of uint64 in which every bit affects every other."""
+    """SplitMix64's last step: a permutation of uint64 in which every bit affects every other.
+
+    Folds and negatives are drawn with it too, so unlike the hashes below it must never change.
+    """
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> 31)

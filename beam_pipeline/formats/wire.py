@@ -40,10 +40,13 @@ class Entries:
     count: Array
     order: Array  # sorts the entries by record, then by name
 
+    def named(self, name: str) -> Array:
+        """Which entries are of this feature."""
+        return self.name == (self.names.index(name) if name in self.names else -1)
+
     def ids(self, name: str) -> tuple[Array, Strings]:
         """The records where this feature is one non-empty bytes value or one integer, and those values as text."""
-        code = self.names.index(name) if name in self.names else -1
-        at = np.flatnonzero((self.name == code) & (self.count == 1) & (self.kind != FLOAT_LIST))
+        at = np.flatnonzero(self.named(name) & (self.count == 1) & (self.kind != FLOAT_LIST))
         start, stop, _ = _field(self.block.data, self.values[at], self.stop[at])
         at, start, stop = at[stop > start], start[stop > start], stop[stop > start]
         found = strings.pick(self.block.data, start, stop)

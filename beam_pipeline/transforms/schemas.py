@@ -66,5 +66,6 @@ RECORDS = pa.schema(
 REJECTED = pa.schema([("row", pa.int64()), ("reason", pa.string()), ("text", pa.string()), ("detail", pa.string())])
 
 
-def sides_of(table: pa.Table) -> list[int]:
-    return sorted(int(name[3:]) for name in table.column_names if re.fullmatch(r"id_\d+", name))
+def sides_of(table: pa.Table, column: str = "id") -> list[int]:
+    """The sides that the table has this column for."""
+    return sorted(int(found[1]) for name in table.column_names if (found := re.fullmatch(rf"{column}_(\d+)", name)))

@@ -116,9 +116,7 @@ def relabelled(table: pa.Table, label_name: str) -> Iterator[pa.Table | RecordCo
         changed = pc.not_equal(table["label"], table[JOINED_LABEL]).fill_null(True).to_numpy()
     if changed.any():
         entries = wire.scan(Block.of(records), "the column record")
-        others = np.flatnonzero(
-            entries.name != (entries.names.index(label_name) if label_name in entries.names else -1)
-        )
+        others = np.flatnonzero(~entries.named(label_name))
         keys = encode.field(encode.FIELD_1, pa.array([name.encode() for name in entries.names], BYTES))
         values = strings.pick(entries.block.data, entries.start[others], entries.stop[others])
         kept = encode.field(encode.FIELD_1, keys.take(entries.name[others]), values)

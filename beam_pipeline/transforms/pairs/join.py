@@ -71,7 +71,7 @@ class JoinPairs(beam.PTransform):
         job, joining = self.job, self.joining
         items = {1: inputs["items"]} if "items" in inputs else {}
         items |= dict.fromkeys(range(2, joining.sides + 1), inputs.get("items_2", items.get(1)))
-        rows = inputs["labels"] | "HashIds" >> FlatMapTables(_hash_ids, joining, min(items))
+        rows = inputs["labels"] | "HashIds" >> FlatMapTables(_hash_ids, min(items))
         load = measure_load(list(dict.fromkeys(items.values())), rows, [f"key_{side}" for side in items])
         for earlier, (side, its_items) in enumerate(items.items()):
             lookup = its_items | f"Side{side}" >> FlatMapTables(_for_side, side)
@@ -114,7 +114,7 @@ def _nulls(column: pa.Array) -> Array:
     return column.is_null().to_numpy(zero_copy_only=False)
 
 
-def _hash_ids(rows: pa.Table, joining: Joining, first_joined: int) -> Iterator[pa.Table]:
+def _hash_ids(rows: pa.Table, first_joined: int) -> Iterator[pa.Table]:
     yield sorted_by(with_keys(rows), f"key_{first_joined}")
 
 

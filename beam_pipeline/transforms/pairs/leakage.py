@@ -1,6 +1,5 @@
 """Counting leakage: that of items in two shuffles, and that of copies among the few items that have any."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import apache_beam as beam
@@ -67,12 +66,8 @@ class CountLeakage(beam.PTransform):
 
 def _items(pairs: pa.Table, folding: Folding) -> list[Array]:
     """A hash for the item on each side."""
-    first, *later = (pairs[f"key_{side}"].fill_null(0).to_numpy() for side in _side_numbers(pairs))
+    first, *later = (pairs[f"key_{side}"].fill_null(0).to_numpy() for side in schemas.sides_of(pairs, "key"))
     return [first, *(hashing.mix(keys, 0) if folding.separate_ids else keys for keys in later)]
-
-
-def _side_numbers(pairs: pa.Table) -> list[int]:
-    return sorted(int(name[4:]) for name in pairs.column_names if re.fullmatch(r"key_\d+", name))
 
 
 def _ends(pairs: pa.Table, folding: Folding) -> Iterator[pa.Table]:
@@ -122,7 +117,7 @@ def _contents(pairs: pa.Table) -> Iterator[pa.Table]:
 
 
 def _sides(rows: pa.Table, folding: Folding) -> tuple[list[Array], list[Array], Array]:
-    contents = [rows[f"content_{side}"].to_numpy() for side in _side_numbers(rows)]
+    contents = [rows[f"content_{side}"].to_numpy() for side in schemas.sides_of(rows, "key")]
     return contents, _items(rows, folding), rows["part"].to_numpy()
 
 

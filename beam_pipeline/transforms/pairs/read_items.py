@@ -225,7 +225,7 @@ def features_seen(entries: wire.Entries, records: Array, path: str) -> dict[str,
 
 
 def _without(entries: wire.Entries, name: str) -> wire.Entries:
-    kept = entries.name != entries.names.index(name)
+    kept = ~entries.named(name)
     each = ("record", "name", "start", "stop", "feature", "values", "kind", "count")
     order = (np.cumsum(kept) - 1)[entries.order[kept[entries.order]]]
     return replace(entries, order=order, **{column: getattr(entries, column)[kept] for column in each})

@@ -3,7 +3,7 @@
     scripts/fetch_clusters.sh && scripts/offline.sh .venv/bin/python -m benchmarks.cluster
 
 Each job gets a new cluster, whose start is not timed. Memory is the peak, over the launcher and every process of the
-cluster, of their anonymous pages. The S3 server shares the cores, but its memory is not counted.
+cluster, of their anonymous pages. The S3 server shares the cores. Its CPU time is counted, and its memory is not.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from scripts.clusters import flink, processes, seaweed
 from scripts.clusters.running import Cluster, Traffic, cluster
 
 WORKLOADS, PLACES = ("video", "text"), ("disk", "s3")
-_DISK = 40e9  # bytes, at full size
+_DISK = {"video": 40e9, "text": 4e9}  # bytes, at full size
 
 
 class Usage(NamedTuple):
@@ -64,23 +64,24 @@ def _timed(command: Sequence[str], others: Sequence[processes.Process]) -> Usage
         while launcher.poll() is None:
             now = Counter[str]()
             for kind, pid, size, seconds in _sample([("launcher", launcher.pid), *roots]):
-                now[kind] += size
+                now[kind] += 0 if kind == seaweed.NAME else size
                 cpu[kind] += seconds - spent.get(pid, 0)  # type: ignore[assignment]
                 spent[pid] = seconds
             peak = max(peak, now, key=Counter.total)
-            time.sleep(0.2)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                launcher.wait(0.5)
         if launcher.returncode:
             log.seek(0)
             raise SystemExit(f"{' '.join(command)} failed:\n{log.read().decode(errors='replace')[-2000:]}")
     return Usage(time.perf_counter() - start, peak, cpu)
 
 
-def _build(data: str, on: Cluster | None = None) -> Run:
+def _build(data: str, on: Cluster | None = None, store: Sequence[processes.Process] = ()) -> Run:
     """Builds the dataset beside its inputs, reads it back, and removes it."""
     output = f"{data}/out"
     paths = ["--items", f"{data}/items.tfrecord", "--labels", f"{data}/label.tsv", "--output", output]
     command = [sys.executable, "-m", "beam_pipeline", "pairs", *paths, *(on.beam_flags if on else ())]
-    usage = _timed(command, on.processes if on else ())
+    usage = _timed(command, [*on.processes, *store] if on else ())
     files, digests = json.loads(storage.read_bytes(f"{output}/manifest.json"))["files"], []
     for file in files:
         digests.append(hashlib.sha256(storage.read_bytes(f"{output}/{file['path']}")).hexdigest())
@@ -90,16 +91,16 @@ def _build(data: str, on: Cluster | None = None) -> Run:
 
 
 @contextlib.contextmanager
-def _placed(data: Path, place: str) -> Iterator[str]:
-    """The inputs' folder, as a path or as a URL."""
+def _placed(data: Path, place: str) -> Iterator[tuple[str, list[processes.Process]]]:
+    """The inputs' folder, as a path or as a URL, and the processes that serve it."""
     if place == "disk":
-        yield str(data)
+        yield str(data), []
         return
     with seaweed.running(data / "store") as server:
         os.environ.update(seaweed.CREDENTIALS, AWS_ENDPOINT_URL=server.endpoint)
         for name in ("items.tfrecord", "label.tsv"):
             server.client.upload_file(str(data / name), seaweed.BUCKET, f"data/{name}")
-        yield f"s3://{seaweed.BUCKET}/data"
+        yield f"s3://{seaweed.BUCKET}/data", [server.process]
 
 
 def _table(name: str, runs: Mapping[str, Run]) -> str:
@@ -124,21 +125,19 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.cluster", description=__doc__, formatter_class=formatter)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--places", nargs="+", choices=PLACES, default=PLACES, help="where Flink reads and writes")
-    parser.add_argument("--share", type=float, default=1.0, help="of the full size, for a quick look")
+    parser.add_argument("--share", type=float, default=1.0, help="of the full size: less for a quick look, or more")
     parser.add_argument("--stages", action="store_true", help="also list the tasks that took or moved the most")
     parser.add_argument("--folder", type=Path, help="where to work; all is removed after (default: the temporary one)")
     flags = parser.parse_args()
     for name in flags.workloads:
         with tempfile.TemporaryDirectory(prefix="pairfold-bench-", dir=flags.folder) as folder:
-            if (free := shutil.disk_usage(folder).free) < _DISK * flags.share:
-                parser.error(
-                    f"{_DISK * flags.share / 1e9:.0f} GB of disk are needed, and {folder} has {free / 1e9:.0f}"
-                )
+            if (free := shutil.disk_usage(folder).free) < (needed := _DISK[name] * flags.share):
+                parser.error(f"{needed / 1e9:.0f} GB of disk are needed, and {folder} has {free / 1e9:.0f}")
             getattr(workloads, name)(Path(folder), flags.share)
             runs = {"local": _build(folder)}
             for place in flags.places:
-                with _placed(Path(folder), place) as data, cluster(flink, Path(folder, "flink")) as running:
-                    runs[f"Flink, {place}"] = run = _build(data, running)
+                with _placed(Path(folder), place) as (data, store), cluster(flink, Path(folder, "flink")) as running:
+                    runs[f"Flink, {place}"] = run = _build(data, running, store)
                     if flags.stages:
                         print(_stages(running), flush=True)
                 if run.digests != runs["local"].digests:

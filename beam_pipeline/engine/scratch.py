@@ -1,13 +1,17 @@
 """Tables in files, and the coder that sends a file's name through a shuffle in place of its table.
 
 Beam's local runner holds everything between two stages in memory, several times over. So on one machine, a table that
-leaves a stage is saved to a scratch file. Files are never changed, and each attempt at a bundle has its own.
+leaves a stage is saved to a scratch file. Flink and Spark hold all of a bundle's output in memory, and hang once it is
+100 messages, or about 1 GB. So there, a bundle sends its first tables through the runner, and saves the others.
+
+Files are never changed, and each attempt at a bundle has its own.
 """
 
 import contextlib
 import contextvars
 import os
 import pickle
+import threading
 import uuid
 import weakref
 from collections.abc import Iterator
@@ -19,6 +23,7 @@ import pyarrow as pa
 from beam_pipeline import storage
 
 _SMALLEST_FILE = 64 << 10  # a smaller table travels as it is
+_SMALLEST_OVERFLOW = 2 << 10  # the same, in a bundle that has used up its allowance
 
 
 class _Rows(NamedTuple):
@@ -31,7 +36,18 @@ class _Rows(NamedTuple):
 
 # Tables are immutable, so one that is in a file is never saved again. The key is the id of the live table.
 _saved: dict[int, _Rows] = {}
-_folder = contextvars.ContextVar[str | None]("scratch", default=None)
+_spilling = contextvars.ContextVar[tuple[str | None, int]]("spilling", default=(None, 0))
+
+
+class _Bundle(threading.local):
+    sent = 0  # bytes of tables
+
+
+_bundle = _Bundle()
+
+
+def start_bundle() -> None:
+    _bundle.sent = 0
 
 
 def _known_as(table: pa.Table, rows: _Rows) -> pa.Table:
@@ -72,34 +88,43 @@ def slice_of(table: pa.Table, start: int, stop: int) -> pa.Table:
 
 
 @contextlib.contextmanager
-def spilling_to(folder: str | None) -> Iterator[None]:
-    """A pipeline that is built and started within this block spills its tables to `folder`."""
-    token = _folder.set(folder and os.path.abspath(folder))
+def spilling_to(folder: str | None, allowance: int = 0) -> Iterator[None]:
+    """A pipeline that is built and started within this block spills its tables to `folder`: see TableCoder."""
+    token = _spilling.set((os.path.abspath(folder) if folder and storage.is_local(folder) else folder, allowance))
     try:
         yield
     finally:
-        _folder.reset(token)
+        _spilling.reset(token)
 
 
 class TableCoder(beam.coders.Coder):
-    """Codes a table as Arrow IPC, since a pickled slice drags all of its parent along, or as rows of a scratch file."""
+    """Codes a table as Arrow IPC, since a pickled slice drags all of its parent along, or as rows of a scratch file.
 
-    def __init__(self, folder: str | None = None) -> None:
-        self.folder = folder
+    With an `allowance`, only what a bundle sends beyond that many bytes goes to files.
+    """
+
+    def __init__(self, folder: str | None = None, allowance: int = 0) -> None:
+        self.folder, self.allowance = folder, allowance
 
     @classmethod
     def from_type_hint(cls, *_: object) -> Self:
-        return cls(_folder.get())
+        return cls(*_spilling.get())
 
     def to_type_hint(self) -> type:
         return pa.Table
 
     def encode(self, table: pa.Table) -> bytes:
-        if rows := spill(table, self.folder):
+        if rows := self._overflow(table) if self.allowance else spill(table, self.folder):
             return pickle.dumps(tuple(rows))
         sink = pa.BufferOutputStream()
         _write(sink, table)
         return sink.getvalue().to_pybytes()
+
+    def _overflow(self, table: pa.Table) -> _Rows | None:
+        _bundle.sent += (size := table.nbytes)
+        if self.folder and _bundle.sent > self.allowance and size > _SMALLEST_OVERFLOW:
+            return _Rows(save(table, self.folder), 0, len(table))
+        return None
 
     def decode(self, encoded: bytes) -> pa.Table:
         if not encoded.startswith(pickle.PROTO):  # an IPC stream starts with 0xFF

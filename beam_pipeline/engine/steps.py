@@ -5,8 +5,9 @@ from typing import Any, Protocol, Self, TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
+from apache_beam.transforms.userstate import BagStateSpec
 
-from beam_pipeline.engine import scratch  # noqa: F401  (registers the coder of tables)
+from beam_pipeline.engine import scratch
 
 Tables: TypeAlias = beam.PCollection[pa.Table]
 Function: TypeAlias = Callable[..., Iterable[Any]]
@@ -21,6 +22,9 @@ class Call(beam.DoFn):
     def __dir__(self) -> list[str]:
         """Beam reads the signature of every method listed here, many times for each step, to look for state."""
         return ["process"]
+
+    def start_bundle(self) -> None:
+        scratch.start_bundle()
 
     def process(self, element: Any, *arguments: Any) -> Iterator[Any]:
         for result in self._function(element, *arguments):
@@ -47,6 +51,25 @@ def FlatMapTo(kind: Any, function: Function, *arguments: Any) -> beam.ParDo:
 def FlatMapTables(function: Function, *arguments: Any, schema: pa.Schema | None = None) -> beam.ParDo:
     """`beam.FlatMap` for a function that yields tables."""
     return beam.ParDo(Call(function, schema), *arguments).with_output_types(pa.Table)
+
+
+class _CallAlone(beam.DoFn):
+    _UNUSED = beam.DoFn.StateParam(BagStateSpec("unused", beam.coders.BytesCoder()))
+
+    def __init__(self, function: Function, arguments: tuple[Any, ...]) -> None:
+        self._function, self._arguments = function, arguments
+
+    def process(self, keyed: Any, unused: Any = _UNUSED) -> Iterator[Any]:
+        yield from self._function(keyed[1], *self._arguments)
+
+
+def FlatMapEachAlone(kind: Any, function: Function, *arguments: Any) -> beam.ParDo:
+    """`FlatMapTo` for the values of (distinct int, value) elements, where the step's output is of any size.
+
+    Flink and Spark hold all of a bundle's output in memory, and a bundle is a worker's whole share of the step. Only
+    to a step that declares state do they give one bundle for each key.
+    """
+    return beam.ParDo(_CallAlone(function, arguments)).with_output_types(kind)
 
 
 class FlattenTables(beam.PTransform):

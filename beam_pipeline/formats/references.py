@@ -113,9 +113,12 @@ class Filler:
         self._path_of = path_of
         self._files: OrderedDict[int, int] = OrderedDict()
         self._mapped: OrderedDict[int, pa.Buffer] = OrderedDict()
+        self._fetched: dict[int, pa.Buffer] = {}
         self._out = np.empty(0, np.uint8)
 
     def close(self) -> None:
+        """Lets go of open files, and of those that were fetched from a store. The Filler can still be used."""
+        self._fetched.clear()
         while self._files:
             os.close(self._files.popitem()[1])
 
@@ -173,11 +176,14 @@ class Filler:
         return self._files[source]
 
     def _buffer(self, source: int) -> pa.Buffer:
-        """A file on a disk is mapped. One in a store is fetched whole, and held until another is needed."""
-        if source not in self._mapped:
-            local = storage.is_local(path := self._path_of(source))
-            if len(self._mapped) >= (_MAPPED_FILES if local else 1):
-                self._mapped.popitem(last=False)
-            with pa.memory_map(path) if local else pa.BufferReader(storage.read_bytes(path)) as file:
-                self._mapped[source] = file.read_buffer()
-        return self._mapped[source]
+        """A file on a disk is mapped. One in a store is fetched whole."""
+        if source in self._mapped:
+            return self._mapped[source]
+        if not storage.is_local(path := self._path_of(source)):
+            if source not in self._fetched:
+                self._fetched[source] = pa.py_buffer(storage.read_bytes(path))
+            return self._fetched[source]
+        if len(self._mapped) >= _MAPPED_FILES:
+            self._mapped.popitem(last=False)
+        with pa.memory_map(path) as file:
+            return self._mapped.setdefault(source, file.read_buffer())

@@ -27,6 +27,7 @@ from beam_pipeline.runners.package import libraries_for
 from beam_pipeline.transforms.job import Input, Job
 
 _LARGE_INPUT = 1 << 35
+_BUNDLE_ALLOWANCE = 128 << 20  # a few bundles at once fit Flink's default heap
 
 
 class Recipe(Protocol):
@@ -74,7 +75,8 @@ def _shuffling(runner: Runner, input_bytes: int, scratch: str | None) -> Shuffli
 
 def _run(recipe: Recipe, job: Job, runner: Runner) -> None:
     libraries = libraries_for(_paths(recipe, job.output))
-    with spilling_to(job.shuffling.scratch):
+    spilling = (job.work, _BUNDLE_ALLOWANCE) if runner.holds_bundles else (job.shuffling.scratch, 0)
+    with spilling_to(*spilling):
         runner.run(lambda pipeline: recipe.build(pipeline, job), job.shuffling.workers, libraries)
 
 

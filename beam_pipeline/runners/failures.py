@@ -53,7 +53,7 @@ def unexplained(error: Exception, runner: str) -> DataError:
     if runner == "prism":
         advice = "Prism holds everything in memory, which may have run out; PAIRFOLD_DEBUG=1 shows its log."
     else:
-        advice = "A worker may have been lost; the cluster's logs say more."
+        advice = "A worker may have been lost, or have run out of memory; the cluster's logs say more."
     return DataError(f"the job failed on {runner}, and nothing was written: {last_words(error)}. {advice}")
 
 

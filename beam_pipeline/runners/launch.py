@@ -65,6 +65,11 @@ class Runner:
         return self.name == "local"
 
     @property
+    def holds_bundles(self) -> bool:
+        """Whether all that a worker gives in a step is held in memory until the step ends."""
+        return self.name in ("flink", "spark", "portable")
+
+    @property
     def dry_run(self) -> bool:
         return self.options.view_as(TestOptions).dry_run
 

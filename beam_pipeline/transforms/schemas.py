@@ -63,6 +63,18 @@ RECORDS = pa.schema(
     ]
 )
 
+# A value that a writer needs: where it lies, and where it is to go. See fetch.py.
+REQUESTS = pa.schema(
+    [
+        ("key", pa.uint64()),  # a hash of the span that it lies in
+        ("source", pa.int64()),
+        ("offset", pa.int64()),
+        ("size", pa.int32()),
+        ("pack", pa.int64()),
+        ("position", pa.int64()),
+    ]
+)
+
 REJECTED = pa.schema([("row", pa.int64()), ("reason", pa.string()), ("text", pa.string()), ("detail", pa.string())])
 
 

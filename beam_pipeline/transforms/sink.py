@@ -62,6 +62,7 @@ def file_bytes(plan: FilePlan, filler: references.Filler) -> Iterator[Array]:
             framing.seal(data, bounds)
             yield data
             progress.report("writing", len(data), "bytes", plan.dataset_bytes)
+        filler.close()
 
 
 class _Writer(FileBasedSinkWriter):

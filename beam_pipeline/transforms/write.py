@@ -17,7 +17,7 @@ from beam_pipeline.engine.batching import with_columns
 from beam_pipeline.engine.graph import tagged_upstream
 from beam_pipeline.engine.grouping import Group, GroupTables
 from beam_pipeline.engine.merging import in_order
-from beam_pipeline.engine.steps import FlatMapTo, Sum, Tables
+from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Sum, Tables
 from beam_pipeline.errors import DataError
 from beam_pipeline.folds import parts
 from beam_pipeline.formats import strings, tfrecord
@@ -75,8 +75,8 @@ class WriteRecords(beam.PTransform):
         saved = pieces | "Sort" >> FlatMapTo(Any, _sort, job, files)
         waits = []
         if not job.reads_by_offset:
-            requests = saved | "Requests" >> FlatMapTo(fetch.Request, lambda each: each[2])
-            waits.append(beam.pvalue.AsIter(requests | fetch.FetchValues(job)))
+            requests = saved | "Requests" >> FlatMapTables(lambda each: each[2:], schema=schemas.REQUESTS)
+            waits.append(beam.pvalue.AsIter(requests | fetch.FetchValues(job, files)))
         by_shard = (
             saved | "Pieces" >> FlatMapTo(tuple[int, Any], lambda each: [each[:2]]) | "ByShard" >> beam.GroupByKey()
         )
@@ -134,11 +134,11 @@ def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
     yield _Plan(totals, Shards.plan(totals[PartCounts], job, contents.settled(totals).names(split_rows(totals))))
 
 
-def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, list[fetch.Request]]]:
+def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, pa.Table | None]]:
     for index, table in enumerate(in_order([each.drop_columns("part") for each in group[1]])):
         piece = table.select(["record", "references"])
         size = int(shards.framed_sizes(piece).sum())
-        piece, requests = (piece, []) if job.reads_by_offset else fetch.pointing_into_a_pack(piece)
+        piece, requests = (piece, None) if job.reads_by_offset else fetch.pointing_into_packs(piece)
         saved = _Piece((group[0], index), scratch.save(piece, job.work), len(piece), size)
         yield plan.shard_of[group[0]], saved, requests
 

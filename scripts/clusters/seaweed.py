@@ -14,7 +14,7 @@ import botocore.exceptions
 
 from scripts.clusters import jars, processes, services
 
-BUCKET = "pairfold"
+NAME, BUCKET = "seaweedfs", "pairfold"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing", "AWS_DEFAULT_REGION": "us-east-1"}
 _START_SECONDS = 120
 
@@ -22,6 +22,7 @@ _START_SECONDS = 120
 class Server(NamedTuple):
     endpoint: str
     client: Any  # boto3's
+    process: processes.Process
 
 
 @contextlib.contextmanager
@@ -36,7 +37,7 @@ def running(folder: Path, address: str = services.LOOPBACK) -> Iterator[Server]:
     flags |= {"master.telemetry": "false", "master.peers": "none", "volume.max": 100, "volume.minFreeSpace": 0}
     folder.mkdir(parents=True)
     command = [weed, "server", *(f"-{name}={value}" for name, value in flags.items())]
-    process = processes.spawn("seaweedfs", command, folder, {**os.environ, **CREDENTIALS})
+    process = processes.spawn(NAME, command, folder, {**os.environ, **CREDENTIALS})
     try:
         endpoint, deadline = f"http://{address}:{ports['s3.port']}", time.monotonic() + _START_SECONDS
         session = boto3.Session("testing", "testing", None, "us-east-1")
@@ -45,7 +46,7 @@ def running(folder: Path, address: str = services.LOOPBACK) -> Iterator[Server]:
             if not process.is_running() or time.monotonic() > deadline:
                 raise RuntimeError(f"SeaweedFS did not start. Its log is under {folder}")
             time.sleep(0.2)
-        yield Server(endpoint, session.client("s3", endpoint_url=endpoint))
+        yield Server(endpoint, session.client("s3", endpoint_url=endpoint), process)
     finally:
         processes.end([process])
         for port in ports.values():

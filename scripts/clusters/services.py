@@ -26,6 +26,8 @@ _JVM_FLAGS = [
     "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
+    # The error usually fails the job, which then names it. In a thread of gRPC's, it would leave the job waiting.
+    "-XX:OnOutOfMemoryError=(sleep 15 && kill -9 %p) &",
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",  # much of a short job's time goes into loading classes
     "-Djava.net.preferIPv4Stack=true",

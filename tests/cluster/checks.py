@@ -1,5 +1,8 @@
 """What must hold on every runner. `flags` are those that choose it."""
 
+import subprocess
+import sys
+
 from tests.support import making
 from tests.support.running import digests, in_process_of_its_own, manifest, pairfold
 
@@ -21,6 +24,35 @@ def a_users_error_reads_as_it_does_locally(flags, job, folder):
     assert "labels.tsv:2  no item has id nobody" in found
     assert found.splitlines()[1:] == local[local.index("error: ") :].splitlines()
     no_dataset(folder / "out")
+
+
+def each_key_has_a_bundle_of_its_own(flags, folder):
+    """Otherwise the values of all spans would be held in one task's heap."""
+    program = f"""
+import sys, tempfile
+import apache_beam as beam
+from beam_pipeline.engine.steps import FlatMapEachAlone, FlatMapTo
+from beam_pipeline.runners.launch import Runner
+
+class Note(beam.DoFn):
+    def start_bundle(self):
+        self.seen = []
+
+    def process(self, number):
+        self.seen.append(number)
+
+    def finish_bundle(self):
+        with open({str(folder / "bundles")!r}, "a") as file:
+            file.write(f"{{self.seen}}\\n" if self.seen else "")
+
+def build(pipeline):
+    keyed = pipeline | beam.Impulse() | "Keys" >> FlatMapTo(tuple[int, int], lambda _: enumerate(range(8)))
+    keyed | "Alone" >> FlatMapEachAlone(int, lambda number: [number]) | beam.ParDo(Note())
+
+Runner.of(sys.argv[1:]).run(build, 2)
+"""
+    subprocess.run([sys.executable, "-c", program, *flags], check=True)
+    assert sorted((folder / "bundles").read_text().split()) == [f"[{number}]" for number in range(8)]
 
 
 def no_dataset(folder):

@@ -52,6 +52,10 @@ def test_each_other_recipe_gives_the_local_bytes(cluster, recipe, tmp_path):
     checks.same_as_local(cluster.beam_flags, RECIPES[recipe], tmp_path)
 
 
+def test_each_key_has_a_bundle_of_its_own(cluster, tmp_path):
+    checks.each_key_has_a_bundle_of_its_own(cluster.beam_flags, tmp_path)
+
+
 def test_a_users_error_reads_as_it_does_locally(cluster, job, tmp_path):
     checks.a_users_error_reads_as_it_does_locally(cluster.beam_flags, job, tmp_path)
 

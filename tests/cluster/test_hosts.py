@@ -12,7 +12,7 @@ import pytest
 
 from scripts.clusters import hosts, seaweed
 from tests.support import flink, loopback
-from tests.support.running import digests, in_process_of_its_own, manifest, pairfold
+from tests.support.running import digests, manifest, pairfold
 
 pytestmark = pytest.mark.cluster
 
@@ -68,10 +68,14 @@ def test_the_hosts_share_neither_network_nor_folder(cluster):
 
 
 def test_from_s3_to_s3_gives_the_local_bytes(cluster, bucket, job, tmp_path, monkeypatch):
+    """Each bundle sends its first tables through Flink and the others through the store, as those of a large job do."""
     more = ["--negatives", 1, "--shard-size", "1MB"]
     pairfold(*job, *more, "--output", tmp_path, "--workers", 1)
     monkeypatch.setenv("TMPDIR", str(cluster.state / "tmp"))  # which the hosts cannot see
-    in_process_of_its_own(*bucket.job, *more, "--output", f"{bucket.url}/whole", *cluster.beam_flags)
+    program = "from beam_pipeline.cli import main; from beam_pipeline.recipes import build; "
+    program += "build._BUNDLE_ALLOWANCE = 30_000; main.run()"
+    arguments = [*bucket.job, *more, "--output", f"{bucket.url}/whole", *cluster.beam_flags]
+    subprocess.run([sys.executable, "-c", program, *map(str, arguments)], check=True)
     bucket.check_same("whole", tmp_path)
     assert flink.task_managers_that_worked(cluster) == 2
 

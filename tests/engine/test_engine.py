@@ -31,6 +31,16 @@ def test_without_a_folder_a_slice_is_coded_without_its_parent():
     assert coder.decode(encoded)["n"].to_pylist() == [7, 8]
 
 
+def test_with_an_allowance_only_what_a_bundle_sends_beyond_it_is_saved(tmp_path):
+    coder, table = scratch.TableCoder(str(tmp_path), 20_000), pa.table({"n": np.arange(1000)})
+    for bundle in (1, 2):
+        scratch.start_bundle()
+        encoded = [coder.encode(each) for each in (table, table, table[:900], table[:5])]
+        assert [len(each) > 8000 for each in encoded[:3]] == [True, True, False]
+        assert [len(coder.decode(each)) for each in encoded] == [1000, 1000, 900, 5]
+        assert len(os.listdir(tmp_path)) == bundle
+
+
 def test_a_schema_asks_for_its_columns_and_allows_others():
     schema = pa.schema([("a", pa.int64()), ("b", pa.null())])
     assert checked(table := pa.table({"c": [1], "b": ["x"], "a": [1]}), schema) is table

@@ -122,6 +122,8 @@ def test_bytes_are_the_same_by_the_paths_that_large_jobs_take(given, built, tmp_
         monkeypatch.setattr(building, "_scratch", lambda folder: contextlib.nullcontext())
         monkeypatch.setattr(Job, "reads_by_offset", False)
         monkeypatch.setattr(fetch, "SPAN", 50_000)
+        monkeypatch.setattr(fetch, "PACK", 12_000)
+        monkeypatch.setattr(fetch, "SENT", 100_000)
     pairfold("pairs", *given, *SMALL_SHARDS, "--output", tmp_path)
     assert digests(tmp_path) == digests(built)
     assert manifest(tmp_path)["folds"] == manifest(built)["folds"]

@@ -22,7 +22,7 @@ def build(flags: argparse.Namespace, settings: Callable[[argparse.Namespace], An
         from beam_pipeline.recipes.build import build_dataset, rehearse
         from beam_pipeline.runners.launch import Runner
 
-    recipe, runner = settings(flags), Runner.of(flags.beam_flags, flags.workers)
+        recipe, runner = settings(flags), Runner.of(flags.beam_flags, flags.workers)
     if runner.dry_run:
         rehearse(recipe, output, runner)
         verdict = "Dry run: the options and the job are valid. Nothing was read, submitted or written."

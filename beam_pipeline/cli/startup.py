@@ -1,8 +1,10 @@
-"""Importing less of Beam. On the bundled sample this saves 0.9 s of CPU time (of 3.3 s) and 74 MB (of 249 MB)."""
+"""Setting up the command's own process for a build: it imports less of Beam, and keeps memory that it will use again."""
 
 import argparse
 import contextlib
+import ctypes
 import gc
+import platform
 import sys
 from collections.abc import Iterator
 
@@ -19,12 +21,23 @@ _OPTIONAL = (
     "dill",
     "apache_beam.io.gcp.bigquery",
 )
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 class _Absent:
     def find_spec(self, name: str, path: object, target: object = None) -> None:
         if name in _OPTIONAL:
             raise ModuleNotFoundError(f"{name} is left out of a local run", name=name)
+
+
+def _share_one_heap() -> None:
+    """Arrow and NumPy would each keep a heap, and give back after every batch the pages that the next one needs."""
+    import pyarrow as pa
+
+    if platform.libc_ver()[0] == "glibc":
+        pa.set_memory_pool(pa.system_memory_pool())
+        for setting, size in ((_M_TRIM_THRESHOLD, 64 << 20), (_M_MMAP_THRESHOLD, 32 << 20)):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 @contextlib.contextmanager
@@ -37,6 +50,11 @@ def importing_beam(flags: argparse.Namespace) -> Iterator[None]:
         sys.meta_path.insert(0, _Absent())
     gc.disable()  # the import makes many objects and no garbage
     try:
+        from beam_pipeline.runners import beam_internals
+
+        beam_internals.remember_signatures()
+        beam_internals.end_bundles_promptly()
+        _share_one_heap()
         yield
     finally:
         gc.freeze()

@@ -1,8 +1,9 @@
 """Writing a large file past the page cache, from a second thread.
 
 Filling the cache costs more processor time than all the rest of writing a dataset, and pushes out the items that are
-still to be read. A direct write costs next to none, and goes on while the next block is made. Where the file system
-refuses it, or the disk proves slower than the cache, the rest of the file is written as usual.
+still to be read. A direct write costs next to none, and goes on while the next block is made. But the disk may not keep
+up, and the processor then has time to spare. So each wait for the disk is followed by a spell of writing to the cache.
+Where the file system refuses direct writes, the file is written as usual.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from typing import Any
 
 BLOCK = 4 << 20
 _DIRECT = getattr(os, "O_DIRECT", 0)
-_TRIAL, _SLOWEST = 8, 300e6  # blocks before the disk is judged, and bytes a second that it must then have taken
+_SPELL = 2  # seconds of writing to the cache for each second of waiting
 
 
 @contextlib.contextmanager
@@ -35,7 +36,9 @@ def direct_writes(descriptor: int) -> Iterator[Callable[[Any], None]]:
             buffers[0][filled : filled + count] = chunk[:count]
             filled, chunk = filled + count, chunk[count:]
             if filled == BLOCK:
+                start = time.monotonic()
                 pending.result()
+                file.waited(time.monotonic() - start)
                 pending, filled = writer.submit(file.write, buffers[0]), 0
                 buffers.reverse()
 
@@ -48,12 +51,14 @@ def direct_writes(descriptor: int) -> Iterator[Callable[[Any], None]]:
 class _File:
     def __init__(self, descriptor: int) -> None:
         self._descriptor, self._flags = descriptor, fcntl.fcntl(descriptor, fcntl.F_GETFL)
-        self._direct, self._blocks, self._seconds = bool(_DIRECT), 0, 0.0
+        self._allowed, self._direct, self._spell = bool(_DIRECT), False, 0.0
+
+    def waited(self, seconds: float) -> None:
+        """For the last block to be written."""
+        self._spell += _SPELL * seconds * self._direct
 
     def write(self, block: memoryview) -> None:
-        slow = self._blocks >= _TRIAL and self._blocks * BLOCK < _SLOWEST * self._seconds
-        self._direct &= len(block) == BLOCK and not slow
-        start = time.monotonic()
+        self._direct, start = self._allowed and len(block) == BLOCK and self._spell <= 0, time.monotonic()
         while len(block):
             try:
                 fcntl.fcntl(self._descriptor, fcntl.F_SETFL, self._flags | _DIRECT * self._direct)
@@ -61,5 +66,5 @@ class _File:
             except OSError as error:
                 if not (self._direct and error.errno == errno.EINVAL):
                     raise
-                self._direct = False
-        self._blocks, self._seconds = self._blocks + 1, self._seconds + time.monotonic() - start
+                self._allowed = self._direct = False
+        self._spell -= (time.monotonic() - start) * (not self._direct)

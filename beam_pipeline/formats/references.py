@@ -20,7 +20,8 @@ REFERENCE = np.dtype([("source", "<i8"), ("offset", "<i8"), ("at", "<i4"), ("siz
 LARGE = 2048  # a value of this size is worth a read of its own
 SMALLEST = 32  # a shorter value is carried, since a reference to it would be no smaller
 FIRST_SAVED = 1 << 32  # sources below this are inputs, and the others are files that the run saved
-_OPEN_FILES, _MAPPED_FILES = 128, 4096
+_MAPPED_FILES = 4096
+_OPEN_FILES = min(max(os.sysconf("SC_OPEN_MAX") // 2, 128), _MAPPED_FILES)
 
 
 def pack(references: Array, bounds: Array) -> Strings:

@@ -1,8 +1,8 @@
 """Every use of Beam's private names. Each function has a test in tests/test_beam_contract.py."""
 
 import argparse
-import functools
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
 
 import apache_beam as beam
 from apache_beam.io.filebasedsink import FileBasedSink
@@ -11,6 +11,9 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability.api import beam_fn_api_pb2 as fn_api
 from apache_beam.runners.portability.fn_api_runner import execution, fn_runner
 from apache_beam.runners.worker import data_plane, statesampler
+from apache_beam.transforms import core
+
+_ARGUMENTS = core.get_function_args_defaults
 
 
 def use_sink(write: beam.io.WriteToTFRecord, sink: FileBasedSink) -> None:
@@ -43,9 +46,32 @@ def receive(channel: data_plane.InMemoryDataChannel, data: Iterable[fn_api.Eleme
     channel._inputs.extend(data)
 
 
+class _Unsampled(statesampler.StateSampler):
+    def start(self) -> None:
+        statesampler.set_current_tracker(self)
+
+    def stop(self) -> None:
+        statesampler.set_current_tracker(None)
+
+
 def end_bundles_promptly() -> None:
-    """A bundle ends only when its sampling thread next wakes, which by default is up to 200 ms later."""
-    statesampler.StateSampler = functools.partial(statesampler.StateSampler, sampling_period_ms=10)
+    """A bundle would end only when the thread that times its steps next wakes, which is up to 200 ms later."""
+    statesampler.StateSampler = _Unsampled
+
+
+def remember_signatures() -> None:
+    """Beam inspects the same few methods of a DoFn many times for each step, which is a tenth of a small job."""
+    known: dict[object, tuple[list, list]] = {}
+
+    def remembered(method: Callable) -> tuple[list, list]:
+        if not inspect.ismethod(method):
+            return _ARGUMENTS(method)
+        if method.__func__ not in known:
+            known[method.__func__] = _ARGUMENTS(method)
+        names, defaults = known[method.__func__]
+        return [*names], [*defaults]
+
+    core.get_function_args_defaults = remembered
 
 
 def run_bundle(runner: fn_runner.FnApiRunner, bundle: execution.BundleContextManager, inputs: dict) -> None:

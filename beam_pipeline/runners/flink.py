@@ -6,7 +6,6 @@ import time
 import urllib.request
 
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, GoogleCloudOptions, PipelineOptions
-from apache_beam.runners.portability import flink_runner
 
 _ANSWER_SECONDS = 10
 _POLLS, _POLL_SECONDS = 60, 1
@@ -14,6 +13,8 @@ _OVER = ("CANCELED", "FAILED", "FINISHED")
 
 
 def rest_url(options: PipelineOptions) -> str | None:
+    from apache_beam.runners.portability import flink_runner  # slow to import, and a local run has no use for it
+
     master = options.view_as(FlinkRunnerOptions).flink_master
     return None if master in flink_runner.MAGIC_HOST_NAMES else flink_runner.FlinkRunner.add_http_scheme(master)
 

@@ -27,6 +27,11 @@ class _Task(NamedTuple):
     def needs(self) -> list[bytes]:
         return [*self.reads.values(), *(buffer for buffer, _ in self.sides.values())]
 
+    @property
+    def only_forwards(self) -> bool:
+        stored = translations.IMPULSE_BUFFER not in self.reads.values()
+        return stored and (len(self.stage.transforms), len(self.reads), len(self.writes)) == (2, 1, 1)
+
 
 def _in_order(context: execution.FnApiRunnerExecutionContext) -> list[_Task]:
     sides = {use: found for each in context.side_input_descriptors_by_stage.values() for use, found in each.items()}
@@ -76,6 +81,12 @@ class LocalRunner(fn_runner.FnApiRunner):
         context.commit_side_inputs_to_state(task.sides)
         bundle = context.bundle_manager_for(task.stage)
         context.worker_handler_manager.register_process_bundle_descriptor(bundle.process_bundle_descriptor)
+        if task.only_forwards:
+            # Such a stage would only decode and encode the elements of a Flatten, on their way to a GroupByKey.
+            [source], [(name, target)] = task.reads.values(), task.writes.items()
+            for elements in context.pcoll_buffers[source]:
+                bundle.get_buffer(target, name).append(elements)
+            return
         inputs = {}
         for name, buffer in task.reads.items():
             inputs[name] = context.pcoll_buffers.get(buffer) or execution.ListBuffer(bundle.get_input_coder_impl(name))

@@ -9,6 +9,7 @@ Files are never changed, and each attempt at a bundle has its own.
 
 import contextlib
 import contextvars
+import functools
 import os
 import pickle
 import threading
@@ -48,6 +49,7 @@ _bundle = _Bundle()
 
 def start_bundle() -> None:
     _bundle.sent = 0
+    _mapped.cache_clear()
 
 
 def _known_as(table: pa.Table, rows: _Rows) -> pa.Table:
@@ -72,6 +74,9 @@ def save(table: pa.Table, folder: str) -> str:
 def load(path: str) -> pa.Table:
     with pa.memory_map(path) if storage.is_local(path) else pa.BufferReader(storage.read_bytes(path)) as source:
         return pa.ipc.open_stream(source).read_all()
+
+
+_mapped = functools.lru_cache(maxsize=1024)(load)  # a bundle takes many slices of each file
 
 
 def spill(table: pa.Table, folder: str | None) -> _Rows | None:
@@ -130,7 +135,8 @@ class TableCoder(beam.coders.Coder):
         if not encoded.startswith(pickle.PROTO):  # an IPC stream starts with 0xFF
             return pa.ipc.open_stream(encoded).read_all()
         rows = _Rows(*pickle.loads(encoded))
-        return _known_as(load(rows.path)[rows.start : rows.stop], rows)
+        table = load(rows.path) if self.allowance else _mapped(rows.path)
+        return _known_as(table[rows.start : rows.stop], rows)
 
     def estimate_size(self, table: pa.Table) -> int:
         """Beam samples the sizes of elements even between fused steps, by default by encoding them."""

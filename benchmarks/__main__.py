@@ -102,7 +102,7 @@ class Bench:
         self._against_peers("text, five times the size", self._data("text", 5), 2.5)
 
     def files(self) -> None:
-        """Inputs that once made memory grow: many small files, and one pair over and over."""
+        """Inputs that could make memory grow: many small files, and one pair over and over."""
         data = self._data("text", 0.1)
         builds = {f"{count:,} item files": self._pairs(data, growth.in_files(data, count)) for count in (2000, 20_000)}
         builds |= {

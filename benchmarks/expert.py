@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import importlib
 import itertools
 import os
 import random
@@ -119,8 +120,8 @@ def _write(batch: Any, out: Path) -> Any:
 def ray(data: Path, out: Path) -> None:
     """Ray Data: two hash joins on rendered sides, and then a file for each block and fold."""
     import pyarrow as pa
-    import ray as engine
 
+    engine: Any = importlib.import_module("ray")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     variables = {"PYTHONPATH": str(Path(__file__).parents[1])}
     engine.init(_node_ip_address="127.0.0.1", include_dashboard=False, runtime_env={"env_vars": variables})

@@ -11,6 +11,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability.api import beam_fn_api_pb2 as fn_api
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.worker import data_plane, statesampler
+from apache_beam.transforms import core
 
 from beam_pipeline.runners import beam_internals
 from beam_pipeline.runners.local import LocalRunner
@@ -72,19 +73,30 @@ def test_the_embedded_worker_is_what_ours_stand_in_for():
     assert worker.bundle_processor_cache.fns == {"a": stage}
 
 
-def test_end_bundles_promptly(tmp_path, monkeypatch):
-    made = []
-
-    class Sampler(statesampler.StateSampler):
-        def __init__(self, *arguments, sampling_period_ms):
-            made.append(sampling_period_ms)
-            super().__init__(*arguments, sampling_period_ms=sampling_period_ms)
-
-    monkeypatch.setattr(statesampler, "StateSampler", Sampler)
+def test_end_bundles_promptly(monkeypatch):
+    monkeypatch.setattr(statesampler, "StateSampler", statesampler.StateSampler)
     beam_internals.end_bundles_promptly()
+
+    def check(_):
+        tracker = statesampler.get_current_tracker()
+        assert type(tracker).__name__ == "_Unsampled" and not tracker.started
+
     with beam.Pipeline(LocalRunner()) as pipeline:
-        pipeline | beam.Impulse() | beam.Map(len)
-    assert made == [10]
+        pipeline | beam.Impulse() | beam.Map(check)
+    assert statesampler.get_current_tracker() is None
+
+
+def test_remember_signatures(monkeypatch):
+    class Step(beam.DoFn):
+        def process(self, element, when=beam.DoFn.TimestampParam):
+            yield element
+
+    expected, asked, real = core.get_function_arguments(Step(), "process"), [], core.get_signature
+    monkeypatch.setattr(core, "get_function_args_defaults", core.get_function_args_defaults)
+    monkeypatch.setattr(core, "get_signature", lambda method: asked.append(method.__name__) or real(method))
+    beam_internals.remember_signatures()
+    assert [core.get_function_arguments(Step(), "process") for _ in range(3)] == [expected] * 3
+    assert asked.count("process") == 1
 
 
 def test_run_bundle(tmp_path):

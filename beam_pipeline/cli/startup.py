@@ -1,4 +1,4 @@
-"""Setting up the command's own process for a build: it imports less of Beam, and keeps memory that it will use again."""
+"""Setting up the command's own process for a build: it imports less of Beam, and keeps memory for reuse."""
 
 import argparse
 import contextlib

@@ -18,7 +18,7 @@ from typing import Any
 
 BLOCK = 4 << 20
 _DIRECT = getattr(os, "O_DIRECT", 0)
-_SPELL = 2  # seconds of writing to the cache for each second of waiting
+_SPELL = 3  # seconds of writing to the cache for each second of waiting
 
 
 @contextlib.contextmanager

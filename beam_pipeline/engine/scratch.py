@@ -140,7 +140,7 @@ class TableCoder(beam.coders.Coder):
 
     def estimate_size(self, table: pa.Table) -> int:
         """Beam samples the sizes of elements even between fused steps, by default by encoding them."""
-        return table.nbytes
+        return table.nbytes if self.allowance or not self.folder else 1  # a local run reports no sizes
 
 
 beam.coders.registry.register_coder(pa.Table, TableCoder)

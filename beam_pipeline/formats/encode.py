@@ -105,7 +105,11 @@ def _entry_parts(name: str, column: pa.Array | pa.ChunkedArray) -> tuple[Strings
 
 def entries(name: str, column: pa.Array | pa.ChunkedArray) -> Strings:
     """A column as entries of an Example's feature map. A null gives no entry."""
-    return concat(*_entry_parts(name, column))
+    if column.type != pa.float32():
+        return concat(*_entry_parts(name, column))
+    # Labels have few distinct values, so each is encoded once. They are told apart by bits, since -0.0 equals 0.0.
+    bits = strings.whole(column).view(pa.int32()).dictionary_encode(null_encoding="encode")
+    return concat(*_entry_parts(name, bits.dictionary.view(pa.float32()))).take(bits.indices)
 
 
 def examples(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Strings:

@@ -185,7 +185,7 @@ def _read_records(source: ItemSource, span: Span) -> Iterator[ItemRows]:
             folders = features.as_feature(folders.with_column(key, pa.array([value], TEXT)), key, source.types[key])
             if folders.faults:
                 raise DataError(f"{source.file.path}: its folder does not fit --item-types: {folders.faults[0][3]}.")
-    for block in tfrecord.read_blocks(source.file, source.compression, span.start, span.stop):
+    for block in tfrecord.read_blocks(source.file, source.compression, span.start, span.stop, grows=True):
         in_place = source.compression == "none"
         if folders.columns or source.choice.columns:
             block, in_place = _rewritten(wire.scan(block, source.file.path), source.choice, folders.columns), False

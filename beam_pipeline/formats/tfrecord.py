@@ -16,6 +16,7 @@ from beam_pipeline.formats.strings import Array
 
 MAX_RECORD = 1 << 28
 BLOCK = 1 << 23
+_FEW_RECORDS = 1000
 _SHORTEST_PROBE, _PROBE = 1 << 16, 1 << 20
 _LENGTH = struct.Struct("<Q").unpack_from
 
@@ -52,8 +53,12 @@ def read_blocks(
     start: int = 0,
     stop: int | None = None,
     block: int = BLOCK,
+    grows: bool = False,
 ) -> Iterator[Block]:
-    """The records of a file, or of a range of a plain one that `find_spans` gave."""
+    """The records of a file, or of a range of a plain one that `find_spans` gave.
+
+    With `grows`, blocks of large records are larger, for a reader that has a fixed cost for each block.
+    """
     compression = compression or detect(file)
     if compression == "none" and stop is None:
         stop = file.size
@@ -69,7 +74,8 @@ def read_blocks(
             bounds = _walk(data)
             found = _checked(file, data, bounds, offset)
             rest, offset = data[bounds[-1] :], offset + int(bounds[-1])
-            wanted = max(block, _next_size(file, rest, offset) - len(rest))
+            usual = block * (3 if grows and len(found) < _FEW_RECORDS else 1)
+            wanted = max(usual, _next_size(file, rest, offset) - len(rest))
             if len(found):
                 yield found
     if len(rest) and stop not in (None, file.size):

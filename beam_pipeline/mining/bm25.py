@@ -1,14 +1,16 @@
 """Exact search by BM25, as Lucene defines it. The index and the scores are bm25s's."""
 
+import functools
 import itertools
+import re
 import unicodedata
 from array import array
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import regex
 
 from beam_pipeline.formats.strings import Array
 from beam_pipeline.mining.ranking import Ranking, positions
@@ -16,8 +18,14 @@ from beam_pipeline.mining.ranking import Ranking, positions
 K1, B = 1.5, 0.75
 _DECIMALS = 9  # so that sums of the same terms tie, in whichever order they were added
 _UNSPACED = r"[\w&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
-_WORDS = regex.compile(rf"({_UNSPACED}+)|([\w--{_UNSPACED}]+)", regex.V1)
-_ASCII_WORDS = regex.compile(r"\w+", regex.ASCII)
+_ASCII_WORDS = re.compile(r"\w+", re.ASCII)
+
+
+@functools.cache
+def _words() -> Any:
+    import regex
+
+    return regex.compile(rf"({_UNSPACED}+)|([\w--{_UNSPACED}]+)", regex.V1)
 
 
 def terms(text: str) -> list[str]:
@@ -25,7 +33,7 @@ def terms(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORDS.findall(text.lower())
     found = []
-    for run, word in _WORDS.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for run, word in _words().findall(unicodedata.normalize("NFKC", text).casefold()):
         found += [*run, *map("".join, itertools.pairwise(run))] if run else [word]
     return found
 

@@ -13,7 +13,7 @@ from beam_pipeline.mining.settings import NegativeSettings
 from beam_pipeline.transforms.manifest import Contents, settings_of
 from beam_pipeline.transforms.pairs.describe import DescribePairs
 from beam_pipeline.transforms.pairs.describe_items import DescribeItems
-from beam_pipeline.transforms.pairs.folds import Folding
+from beam_pipeline.transforms.pairs.folding import Folding
 from beam_pipeline.transforms.pairs.join import Joining
 from beam_pipeline.transforms.pairs.negatives import mined_fields
 from beam_pipeline.transforms.pairs.read_labels import ROLES

@@ -1,7 +1,9 @@
 import errno
 import fcntl
+import itertools
 import os
 import random
+import types
 
 import pytest
 
@@ -45,6 +47,19 @@ def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, mo
     monkeypatch.setattr(os, "write", fussy)
     data = random.Random(0).randbytes(50_000)
     assert write(tmp_path / "file", data, 5000) == data
+
+
+@pytest.mark.skipif(not direct._DIRECT, reason="this system has no direct writes")
+def test_a_wait_for_the_disk_is_followed_by_a_spell_of_writing_to_the_cache(tmp_path, monkeypatch):
+    seen, clock = [], itertools.count()  # each write takes a second
+    monkeypatch.setattr(direct, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(fcntl, "fcntl", lambda _, command, flags=0: seen.append(bool(flags & direct._DIRECT)) or 0)
+    with open(tmp_path / "file", "wb") as sink:
+        file = direct._File(sink.fileno())
+        for waited in (0, 1, 1, 1, 1, 0, 0):
+            file.write(memoryview(bytes(direct.BLOCK)))
+            file.waited(waited)
+    assert seen[1:] == [True, True, False, False, False, True, True]
 
 
 @pytest.mark.parametrize("size", [10, 50_000])

@@ -21,7 +21,8 @@ from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.transforms.job import Input, Job
-from beam_pipeline.transforms.pairs.folds import AssignFolds, Folding
+from beam_pipeline.transforms.pairs.folding import Folding
+from beam_pipeline.transforms.pairs.folds import AssignFolds
 from beam_pipeline.transforms.pairs.join import Joining, JoinPairs
 from beam_pipeline.transforms.pairs.read_items import ReadItems
 from beam_pipeline.transforms.pairs.read_labels import ReadLabels

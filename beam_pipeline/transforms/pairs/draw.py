@@ -31,7 +31,7 @@ from beam_pipeline.mining.validity import positives_of
 from beam_pipeline.runners import progress
 from beam_pipeline.transforms.counts import Counts, Failure, Warnings
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.pairs.folds import Decision
+from beam_pipeline.transforms.pairs.decide import Decision
 
 MINED = "mined"  # the items' column that holds the feature of --mine
 Items: TypeAlias = Iterable[pa.Table]

@@ -14,11 +14,9 @@ from beam_pipeline.folds.parts import Role
 from beam_pipeline.formats.strings import Array, Strings, whole
 from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.job import Job
-from beam_pipeline.transforms.pairs.decide import ApplyDecision as ApplyDecision
-from beam_pipeline.transforms.pairs.decide import DecideFolds as DecideFolds
-from beam_pipeline.transforms.pairs.decide import Decision as Decision
+from beam_pipeline.transforms.pairs.decide import ApplyDecision, DecideFolds
 from beam_pipeline.transforms.pairs.fold_by_column import FoldByColumn
-from beam_pipeline.transforms.pairs.folding import Folding as Folding
+from beam_pipeline.transforms.pairs.folding import Folding
 
 _LABEL_BYTES_A_BUCKET = 32 << 20
 

@@ -20,7 +20,7 @@ from beam_pipeline.folds.assign import check_limit
 from beam_pipeline.folds.parts import Role
 from beam_pipeline.formats import encode, quick_hash, references, splice, strings
 from beam_pipeline.formats.rows import MAX_SHOWN
-from beam_pipeline.formats.strings import Array, Strings, whole
+from beam_pipeline.formats.strings import Array, whole
 from beam_pipeline.runners import progress
 from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.counts import REJECTED, SAMPLES, Counts, FlatMapAndCount, RowCounts
@@ -170,20 +170,12 @@ def _splice(rows: pa.Table, job: Job, joining: Joining) -> Iterator[Any]:
     }
     features = {joining.label_name: rows["label"]} | row_numbers(rows) | own
     items = [(whole(rows[f"entries_{side}"]), whole(rows[f"references_{side}"])) for side in sides]
-    records, left_out = splice.record(items, *(_entries(name, column) for name, column in features.items()))
+    records, left_out = splice.record(items, *(encode.entries(name, column) for name, column in features.items()))
     used_up = {
         schemas.MAYBE_HEADER,
         *(f"{name}_{side}" for name in ("entries", "references", "fault") for side in sides),
     }
     yield with_columns(rows.drop_columns(used_up.intersection(rows.column_names)), record=records, references=left_out)
-
-
-def _entries(name: str, column: pa.Array | pa.ChunkedArray) -> Strings:
-    """Labels have few distinct values, so each is encoded once."""
-    if column.type != pa.float32():
-        return encode.entries(name, column)
-    bits = whole(column).view(pa.int32()).dictionary_encode(null_encoding="encode")  # by bits, since -0.0 equals 0.0
-    return encode.entries(name, bits.dictionary.view(pa.float32())).take(bits.indices)
 
 
 def _check_numbers(rows: pa.Table) -> None:

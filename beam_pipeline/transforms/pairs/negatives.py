@@ -16,8 +16,9 @@ from beam_pipeline.mining.ranking import spans
 from beam_pipeline.mining.settings import NegativeSettings
 from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.counts import FlatMapAndCount, RowCounts
+from beam_pipeline.transforms.pairs.decide import ApplyDecision, DecideFolds
 from beam_pipeline.transforms.pairs.draw import MINED, Drawing, draw
-from beam_pipeline.transforms.pairs.folds import ApplyDecision, DecideFolds, Folding
+from beam_pipeline.transforms.pairs.folding import Folding
 from beam_pipeline.transforms.pairs.join import Joining, JoinPairs, UsableItems
 from beam_pipeline.transforms.pairs.row_numbers import ROW, SOURCE
 from beam_pipeline.transforms.read import with_origin

@@ -46,7 +46,7 @@ setup(
     extras_require={
         "s3": ["boto3>=1.36,<2"],
         "spacy": ["spacy>=3.8,<4"],
-        "bench": ["duckdb>=1.5,<3", "faiss-cpu>=1.9,<2", "ray[data]>=2.61,<3"],
+        "bench": ["duckdb>=1.5,<3", "faiss-cpu>=1.9,<2", "polars>=2,<3", "ray[data]>=2.61,<3"],
         # For tests/frameworks, which has an environment of its own.
         "frameworks": [
             "datasets>=4,<6",

@@ -17,6 +17,7 @@ from benchmarks.meter import Reading, measure, median
 ROOT = Path(__file__).resolve().parents[1]
 SUITES = ("video", "text", "large", "formats", "files", "growth", "startup", "loading", "sequences")
 PEERS = ("expert", "ray", "duckdb", "script")
+_SLOW = ("ray", "duckdb", "script", "loop")  # each is run once
 _DISK = 30e9  # bytes, at full size
 _MEMORY = 0.6  # GB: the target on two cores
 Command = Sequence[object]
@@ -65,6 +66,8 @@ class Bench:
         fingerprints = {}
         for run in range(self._runs):
             for name, command in commands.items():
+                if run and name in _SLOW:
+                    continue
                 readings[name].append(measure(command() if callable(command) else command))
                 if (manifest := self._out / "manifest.json").exists():
                     self._written = sum(file["bytes"] for file in json.loads(manifest.read_text())["files"])
@@ -157,7 +160,7 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(SUITES)} (default: the first two)")
-    parser.add_argument("--runs", type=int, default=3, help="of each command (default: 3)")
+    parser.add_argument("--runs", type=int, default=3, help="of each command but the slow peers (default: 3)")
     parser.add_argument("--share", type=float, default=1.0, help="of the full size, for a quick look")
     parser.add_argument("--labels", type=Path, help="a TSV of id, id, label to use for video, such as the contest's")
     parser.add_argument("--folder", type=Path, help="where to work; all is removed after (default: the temporary one)")

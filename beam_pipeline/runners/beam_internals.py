@@ -53,6 +53,8 @@ class _Unsampled(statesampler.StateSampler):
     def stop(self) -> None:
         statesampler.set_current_tracker(None)
 
+    stop_if_still_running = stop
+
 
 def end_bundles_promptly() -> None:
     """A bundle would end only when the thread that times its steps next wakes, which is up to 200 ms later."""

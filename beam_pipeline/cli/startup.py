@@ -36,7 +36,7 @@ def _share_one_heap() -> None:
 
     if platform.libc_ver()[0] == "glibc":
         pa.set_memory_pool(pa.system_memory_pool())
-        for setting, size in ((_M_TRIM_THRESHOLD, 64 << 20), (_M_MMAP_THRESHOLD, 32 << 20)):
+        for setting, size in ((_M_TRIM_THRESHOLD, 32 << 20), (_M_MMAP_THRESHOLD, 10 << 20)):
             ctypes.CDLL(None).mallopt(setting, size)
 
 

@@ -27,6 +27,7 @@ from beam_pipeline.runners.package import libraries_for
 from beam_pipeline.transforms.job import Input, Job
 
 _LARGE_INPUT = 1 << 35
+_SMALLEST_INPUT = 16 << 10  # any file is at least as much work as this many bytes
 _BUNDLE_ALLOWANCE = 128 << 20  # a few bundles at once fit Flink's default heap
 
 
@@ -43,7 +44,7 @@ class Recipe(Protocol):
 def build_dataset(recipe: Recipe, output: Output, runner: Runner) -> Manifest:
     runner.check_paths(_paths(recipe, output))
     inputs = _find(recipe.inputs())
-    size = sum(each.file.size for each in inputs)
+    size = sum(max(each.file.size, _SMALLEST_INPUT) for each in inputs)
     publisher = publish.publisher(output, new_run())
     with publisher.claim(remote=not runner.local):
         _check_apart(inputs, publisher.replaces)

@@ -27,6 +27,7 @@ from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections, reject
 # Writers pick small values from all over the saved files, which is quick only while those fit in the page cache. Past
 # this many bytes of items, small values are carried through the join instead, where all reading is in order.
 CACHED_INPUT = 1 << 29
+_TABLE_OVERHEAD = 16 << 10  # about what a table costs beyond its values, which counts where files are tiny
 ALONE = 0  # in place of a side, for an item that is a record by itself
 
 
@@ -158,7 +159,7 @@ class ItemMaker:
     def hold(self, items: pa.Table) -> Iterator[pa.Table]:
         """Keeps finished items until there are enough for a table."""
         self._held.append(items)
-        self._held_bytes += items.nbytes
+        self._held_bytes += items.nbytes + _TABLE_OVERHEAD
         if self._held_bytes >= BATCH:
             yield from self.flush()
 

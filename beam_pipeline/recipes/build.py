@@ -8,6 +8,7 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import apache_beam as beam
@@ -27,6 +28,7 @@ from beam_pipeline.runners.package import libraries_for
 from beam_pipeline.transforms.job import Input, Job
 
 _LARGE_INPUT = 1 << 35
+_REMOVERS = 8
 _SMALLEST_INPUT = 16 << 10  # any file is at least as much work as this many bytes
 _BUNDLE_ALLOWANCE = 128 << 20  # a few bundles at once fit Flink's default heap
 
@@ -126,4 +128,6 @@ def _scratch(run_folder: str) -> Iterator[str]:
     try:
         yield folder
     finally:
+        with contextlib.suppress(OSError), ThreadPoolExecutor(_REMOVERS) as pool:  # a removal may wait for the disk
+            pool.map(os.unlink, os.scandir(folder))
         shutil.rmtree(folder, ignore_errors=True)

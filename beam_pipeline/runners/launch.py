@@ -15,7 +15,6 @@ from apache_beam.options.pipeline_options import (
     SetupOptions,
     StandardOptions,
     TestOptions,
-    TypeOptions,
 )
 
 from beam_pipeline.errors import UsageError
@@ -109,7 +108,6 @@ class Runner:
     def _run_here(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
         self.options.view_as(StandardOptions).runner = None  # Beam's DirectRunner would first try to download Prism
         self.options.view_as(DirectOptions).direct_running_mode = "in_memory"
-        self.options.view_as(TypeOptions).pipeline_type_check = False  # the graph is ours, and its tables have schemas
         with worker_processes(workers, self.options) if workers > 1 else contextlib.nullcontext():
             pipeline = beam.Pipeline(LocalRunner(workers), self.options)
             shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it

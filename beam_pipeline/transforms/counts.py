@@ -132,4 +132,7 @@ class FlatMapAndCount(beam.PTransform):
                 yield beam.pvalue.TaggedOutput(COUNTS, each) if isinstance(each, Counts) else each
 
         step = beam.ParDo(Call(tagged, self._schema), *self._arguments).with_output_types(self._gives, **self._tags)
-        return (elements | "Call" >> step.with_outputs(*self._tags, main="tables")).tables
+        outputs = elements | "Call" >> step.with_outputs(*self._tags, main="tables")
+        for tag in self._tags:
+            outputs[tag]  # under --no_pipeline_type_check, an output joins the graph only once it is asked for
+        return outputs.tables

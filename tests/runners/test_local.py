@@ -27,6 +27,14 @@ def test_bundles_that_run_twice_change_neither_bytes_nor_counts(more, tmp_path, 
     assert manifest(tmp_path / "twice")["counts"]["rejected"] == 1
 
 
+def test_beams_type_checks_can_be_turned_off(tmp_path):
+    extra = making.write_rows(tmp_path / "extra.tsv", [("v1", "v2", 1), ("v1", "nobody", 0)])
+    job = [*videos.arguments(tmp_path, 100), "--extra-labels", extra, "--max-rejected", 1, "--workers", 1]
+    pairfold(*job, "--output", tmp_path / "on")
+    pairfold(*job, "--output", tmp_path / "off", "--no_pipeline_type_check")
+    assert manifest(tmp_path / "off") == manifest(tmp_path / "on")
+
+
 def write_csv(path, rows):
     """With a header and a quoted line break in every row, so a row takes two lines."""
     lines = [",".join(rows[0]), *(",".join(f'"{value}"' for value in row.values()) for row in rows)]

@@ -25,6 +25,7 @@ from beam_pipeline.transforms.shards import Shards
 
 SPAN = 32 << 20
 SENT = 96 << 20  # the most bytes that one reading of a span sends on; a span of popular items is read several times
+_LIGHTEST = 1024  # a smaller value counts as this much, so that the requests of a reading fit in one element
 PACK = 4 << 20  # Flink keeps up to 100 groups in flight to each worker, outside its heap
 _CARRIED_BYTES_A_BUCKET = 32 << 20
 _Values: TypeAlias = tuple[int, tuple[int, bytes]]  # (pack, (position, bytes))
@@ -79,7 +80,7 @@ def _readings(group: Group) -> Iterator[Keyed]:
     changes = (np.diff(source[order]) != 0) | (np.diff(span[order]) != 0)
     for _, start, stop in strings.runs(np.r_[0, np.cumsum(changes)]):
         of_span = requests.take(order[start:stop])
-        for first, last in strings.slabs(of_span["size"].to_numpy(), SENT):
+        for first, last in strings.slabs(np.maximum(of_span["size"].to_numpy(), _LIGHTEST), SENT):
             yield group[0] << 32 | start + first, of_span[first:last]
 
 

@@ -20,6 +20,7 @@ from beam_pipeline.formats import quick_hash, references
 from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.runners.local import LocalRunner
+from beam_pipeline.transforms import fetch, schemas
 from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.pairs.folding import Folding
 from beam_pipeline.transforms.pairs.folds import AssignFolds
@@ -82,6 +83,15 @@ def test_one_repeated_pair_does_not_make_one_huge_shard(tmp_path):
     assert 250_000 < max(file["bytes"] for file in manifest(tmp_path / "out")["files"]) <= 300_000
     found = Counter((int(each["id_1"][0]), int(each["id_2"][0]), each["sim"][0]) for each in records(tmp_path / "out"))
     assert found == Counter(rows)
+
+
+def test_the_requests_for_many_tiny_values_of_one_span_are_dealt_in_small_elements():
+    count = 300_000  # as one element they would have 12 MB, which overruns Flink's sort buffer
+    same, rising = np.ones(count, np.int64), np.arange(count)
+    requests = pa.table([same, same, rising * 40, same * 40, same, rising * 40], schema=schemas.REQUESTS)
+    readings = dict(fetch._readings((0, [requests])))
+    assert max(each.nbytes for each in readings.values()) < 4 << 20
+    assert pa.concat_tables(readings.values()) == requests.drop_columns("key")
 
 
 def test_beams_sink_writes_in_its_temporary_folder_and_renames_to_our_names(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Imports point down, and what is slow to import is imported only where it is needed."""
 
 import ast
+import platform
 import subprocess
 import sys
 
@@ -54,6 +55,14 @@ def test_a_build_imports_no_tensorflow_and_verify_no_beam(tmp_path):
     code = "from beam_pipeline.cli.main import main; assert main() == 0"
     assert loaded_by(code, "pairs", *SAMPLE, "--output", tmp_path) == {"apache_beam"}
     assert loaded_by(code, "verify", tmp_path) == set()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only the heap of glibc is tuned")
+def test_the_command_chooses_the_heap_before_arrow_does(monkeypatch):
+    monkeypatch.delenv("ARROW_DEFAULT_MEMORY_POOL", raising=False)
+    code = "import beam_pipeline.cli.main as command; command.share_one_heap(); import pyarrow as pa; "
+    code += "print(pa.default_memory_pool().backend_name)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "system\n"
 
 
 def test_the_public_names():

@@ -10,14 +10,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import beam_pipeline
-from beam_pipeline.cli import commit, copy, export, inspect, items, pairs, plan, recipes, report, verify
+from beam_pipeline.cli.startup import share_one_heap
 from beam_pipeline.cli.streams import survive_closed_output
 from beam_pipeline.cli.terminal import printable
 from beam_pipeline.errors import PairfoldError, UsageError
-
-# Each has add(commands), which sets `command` to a function of the parsed flags that gives the exit status. They
-# import what is slow inside that function, so that --help and the small commands start at once.
-_COMMANDS = (pairs, items, recipes, plan, inspect, verify, report, export, copy, commit)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -30,6 +26,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
+    # Each has add(commands), which sets `command` to a function of the parsed flags that gives the exit status. They
+    # import what is slow inside that function, so that --help and the small commands start at once.
+    from beam_pipeline.cli import commit, copy, export, inspect, items, pairs, plan, recipes, report, verify
+
     parser = _Parser(
         prog="pairfold",
         description="Turn items, labelled pairs, text or arrays into cross-validation folds of TFRecords.",
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"pairfold {beam_pipeline.__version__}")
     parser.set_defaults(takes_beam_flags=False)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
+    for module in (pairs, items, recipes, plan, inspect, verify, report, export, copy, commit):
         module.add(commands)
     return parser
 
@@ -77,6 +77,7 @@ def run() -> NoReturn:
             os.environ.setdefault(name, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     survive_closed_output()
+    share_one_heap()
     status = main(own_process=True)
     try:
         sys.stdout.flush()

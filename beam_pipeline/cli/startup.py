@@ -1,9 +1,10 @@
-"""Setting up the command's own process for a build: it imports less of Beam, and keeps memory for reuse."""
+"""Setting up the command's own process: a build imports less of Beam, and memory is kept for reuse."""
 
 import argparse
 import contextlib
 import ctypes
 import gc
+import os
 import platform
 import sys
 from collections.abc import Iterator
@@ -30,12 +31,13 @@ class _Absent:
             raise ModuleNotFoundError(f"{name} is left out of a local run", name=name)
 
 
-def _share_one_heap() -> None:
-    """Arrow and NumPy would each keep a heap, and give back after every batch the pages that the next one needs."""
-    import pyarrow as pa
+def share_one_heap() -> None:
+    """Arrow and NumPy would each keep a heap, and give back after every batch the pages that the next one needs.
 
+    Call it before Arrow is imported: its Parquet reader does not follow `pyarrow.set_memory_pool`.
+    """
     if platform.libc_ver()[0] == "glibc":
-        pa.set_memory_pool(pa.system_memory_pool())
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         for setting, size in ((_M_TRIM_THRESHOLD, 32 << 20), (_M_MMAP_THRESHOLD, 10 << 20)):
             ctypes.CDLL(None).mallopt(setting, size)
 
@@ -54,7 +56,6 @@ def importing_beam(flags: argparse.Namespace) -> Iterator[None]:
 
         beam_internals.remember_signatures()
         beam_internals.end_bundles_promptly()
-        _share_one_heap()
         yield
     finally:
         gc.freeze()

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
+import pyarrow as pa
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import python_urns
@@ -73,6 +74,7 @@ def _serve(pipe: Connection, options: PipelineOptions) -> None:
                 pipe.send(("failed", traceback.format_exc()))
                 return
             pipe.send(("done", response.SerializeToString(), _take_data(worker.data_conn, request.instruction_id)))
+            pa.default_memory_pool().release_unused()
 
 
 class _Pool:

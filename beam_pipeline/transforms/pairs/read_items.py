@@ -28,6 +28,9 @@ from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections, reject
 # this many bytes of items, small values are carried through the join instead, where all reading is in order.
 CACHED_INPUT = 1 << 29
 _TABLE_OVERHEAD = 16 << 10  # about what a table costs beyond its values, which counts where files are tiny
+# The small tables that are held lie between the large blocks that come and go, and leave gaps in the heap that no later
+# block fits. The gaps are given back to the system each time that blocks of this many bytes have been saved.
+_RELEASE_EVERY = 32 << 20
 ALONE = 0  # in place of a side, for an item that is a record by itself
 
 
@@ -127,7 +130,7 @@ class ItemMaker:
     def __init__(self, job: Job, sides: tuple[int, ...], fields: Mapping[str, str], added: str | None = None) -> None:
         self.job, self._sides, self._fields, self._added = job, sides, fields, added
         self._held: list[pa.Table] = []
-        self._held_bytes = 0
+        self._held_bytes = self._saved_bytes = 0
 
     def add(self, rows: ItemRows, row_ids: Array, id_name: str, origin: Input) -> Iterator[Any]:
         entries = wire.scan(rows.block, origin.shown)
@@ -193,6 +196,10 @@ class ItemMaker:
         reachable = storage.is_local(origin.file.path) or not self.job.reads_by_offset
         if rows.in_place and entries.block is rows.block and reachable:
             return origin.number, rows.block.offset
+        self._saved_bytes += len(entries.block.data)
+        if self._saved_bytes >= _RELEASE_EVERY:
+            self._saved_bytes = 0
+            pa.default_memory_pool().release_unused()
         return self.job.save_values(entries.block.data.data), 0
 
     def _counts(self, entries: wire.Entries, usable: Array, ids: pa.Array, id_name: str, origin: Input) -> ItemCounts:

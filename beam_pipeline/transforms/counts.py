@@ -128,8 +128,14 @@ class FlatMapAndCount(beam.PTransform):
         function = self._function
 
         def tagged(*arguments: Any) -> Iterator[Any]:
+            totals = None  # added up here, since a runner stores each element, and every small file gives several
             for each in function(*arguments):
-                yield beam.pvalue.TaggedOutput(COUNTS, each) if isinstance(each, Counts) else each
+                if isinstance(each, Counts):
+                    totals = (totals or Totals()).add(each)
+                else:
+                    yield each
+            if totals:
+                yield beam.pvalue.TaggedOutput(COUNTS, totals)
 
         step = beam.ParDo(Call(tagged, self._schema), *self._arguments).with_output_types(self._gives, **self._tags)
         outputs = elements | "Call" >> step.with_outputs(*self._tags, main="tables")

@@ -24,6 +24,7 @@ from beam_pipeline.transforms.rejects import reject
 Survey = Callable[[Input, int], Any]  # from a file and a span's size to a source: a dataclass with `spans`
 Surveyed = list[tuple[Input, Any]]  # one file with its source, or several small ones
 _SMALLEST_SPAN, _LARGEST_SPAN = 1 << 20, 1 << 27
+_FILES_AT_ONCE = 256  # in one element, however small they are
 _READ_AT_ONCE = 2 << 20  # bytes of rows, which grow on their way to being records
 
 
@@ -60,10 +61,11 @@ def span_bytes(job: Job, inputs: Sequence[Input]) -> int:
 
 
 def _list(_: bytes, job: Job, flags: Sequence[str]) -> Iterator[tuple[int, tuple[list[Input], int]]]:
-    """Small files go together, so that thousands of them cost no more elements than one large file."""
+    """Small files go together, so that hundreds of them cost no more elements than one large file."""
     inputs = job.inputs(*flags)
     size = span_bytes(job, inputs)
-    for start, stop in strings.slabs(np.array([each.file.size for each in inputs]), size // 2):
+    weights = np.maximum([each.file.size for each in inputs], size // 2 // _FILES_AT_ONCE)
+    for start, stop in strings.slabs(weights, size // 2):
         yield start, (inputs[start:stop], size)
 
 

@@ -20,7 +20,7 @@ from beam_pipeline.formats import quick_hash, references
 from beam_pipeline.formats.rows import TextOptions
 from beam_pipeline.formats.strings import BYTES
 from beam_pipeline.runners.local import LocalRunner
-from beam_pipeline.transforms import fetch, schemas
+from beam_pipeline.transforms import fetch, read, schemas
 from beam_pipeline.transforms.job import Input, Job
 from beam_pipeline.transforms.pairs.folding import Folding
 from beam_pipeline.transforms.pairs.folds import AssignFolds
@@ -92,6 +92,24 @@ def test_the_requests_for_many_tiny_values_of_one_span_are_dealt_in_small_elemen
     readings = dict(fetch._readings((0, [requests])))
     assert max(each.nbytes for each in readings.values()) < 4 << 20
     assert pa.concat_tables(readings.values()) == requests.drop_columns("key")
+
+
+def test_tiny_files_are_dealt_a_few_hundred_at_a_time(tmp_path):
+    job = Job(Output(str(tmp_path)), str(tmp_path), Shuffling(1))
+    file = storage.stat(str(write_rows(tmp_path / "l", [("a", "b", 1)])))
+    job.save_inputs([Input(at, "items", "l", file) for at in range(1000)])
+    shares = [[each.number for each in inputs] for _, (inputs, _) in read._list(b"", job, ["items"])]
+    assert [len(share) for share in shares] == [256, 256, 256, 232]
+    assert [number for share in shares for number in share] == list(range(1000))
+
+
+def test_a_clash_of_types_among_many_files_names_the_first_of_each(tmp_path):
+    for at in range(300):
+        (tmp_path / f"{at:03d}.jsonl").write_text(json.dumps({"id": f"v{at}", "x": "text" if at > 280 else at}))
+    labels = write_rows(tmp_path / "l", [("v1", "v2", 1)])
+    arguments = "--items", tmp_path / "*.jsonl", "--labels", labels, "--output", tmp_path / "out"
+    said = pairfold("pairs", *arguments, status=1).err
+    assert f"'x' is int in {tmp_path}/000.jsonl and text in {tmp_path}/281.jsonl" in said
 
 
 def test_beams_sink_writes_in_its_temporary_folder_and_renames_to_our_names(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """Items, made ready for the join: an id, and references to the item's features under the names of each side."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ from beam_pipeline.runners import progress
 from beam_pipeline.transforms import schemas
 from beam_pipeline.transforms.counts import SAMPLES, Counts, FlatMapAndCount, Seen, Warnings
 from beam_pipeline.transforms.job import Input, Job
-from beam_pipeline.transforms.read import DealSpans, Span, SurveyFiles
+from beam_pipeline.transforms.read import DealSpans, Span, Surveyed, SurveyFiles
 from beam_pipeline.transforms.rejects import BAD_ITEM, Rejections, reject
 
 # Writers pick small values from all over the saved files, which is quick only while those fit in the page cache. Past
@@ -83,13 +83,16 @@ class ReadItems(beam.PTransform):
     def expand(self, begin: beam.pvalue.PBegin) -> Tables:
         job, spec, flags = self._job, self._spec, [self._added or self._spec.flag[2:]]
         files = begin | SurveyFiles(job, flags, lambda found, size: survey_items(found.file, spec, size))
-        types = files | Gather() | "SettleTypes" >> FlatMapTo(Any, _settle_types)
+        unlike = files | "UnlikeFiles" >> FlatMapTo(Any, _unlike)
+        types = unlike | Gather() | "SettleTypes" >> FlatMapTo(Any, lambda sources: [settle_types(sources)])
         arguments = job, self._sides, self._fields, self._added, beam.pvalue.AsSingleton(types)
         return files | DealSpans() | "Read" >> FlatMapAndCount(_read, *arguments, schema=schemas.ITEMS, rejects=True)
 
 
-def _settle_types(everything: Any) -> Iterator[dict[str, str]]:
-    yield settle_types(source for files in everything for _, source in files)
+def _unlike(files: Surveyed) -> Iterable[ItemSource]:
+    """Of the files whose columns have the same types, the first by path, which is the one that an error names."""
+    backwards = sorted((source for _, source in files), key=lambda each: each.file.path, reverse=True)
+    return {frozenset(source.types.items()): source for source in backwards}.values()
 
 
 def _read(

@@ -295,7 +295,7 @@ def test_records_cut_in_the_first_frame(tmp_path):
             items(save(tmp_path, records(1)[:size]))
 
 
-@pytest.mark.parametrize("content", [b"", zlib.compress(b""), gzip.compress(b""), b"id,title\n", b"\n"])
+@pytest.mark.parametrize("content", [b"", zlib.compress(b""), gzip.compress(b"", mtime=0), b"id,title\n", b"\n"])
 def test_an_empty_shard(tmp_path, content):
     found = items(save(tmp_path, content))
     assert (found.clean, len(found.source.spans)) == ([], 1)

@@ -12,7 +12,6 @@ import functools
 import os
 import pickle
 import threading
-import uuid
 import weakref
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple, Self
@@ -22,9 +21,11 @@ import pyarrow as pa
 from apache_beam.typehints import typehints
 
 from beam_pipeline import storage
+from beam_pipeline.runners import spent_files
 
 _SMALLEST_FILE = 64 << 10  # a smaller table travels as it is
 _SMALLEST_OVERFLOW = 2 << 10  # the same, in a bundle that has used up its allowance
+_MOST_MAPPED = 16_384  # files. Linux lets a process have 65,530 mappings
 
 
 class _Rows(NamedTuple):
@@ -68,8 +69,11 @@ def _write(sink: pa.NativeFile | IO[bytes], table: pa.Table) -> None:
 
 
 def save(table: pa.Table, folder: str) -> str:
-    """Writes the table to a new file in a folder on a disk or in a store, and gives its path."""
-    path = storage.join(folder, uuid.uuid4().hex)
+    """Writes the table to a new file in a folder on a disk or in a store, and gives its path.
+
+    A local run removes the file once the last element that holds this path has been read.
+    """
+    path = storage.join(folder, spent_files.new_name())
     with storage.create(path) as sink:
         _write(sink, table)
     return path
@@ -80,7 +84,7 @@ def load(path: str) -> pa.Table:
         return pa.ipc.open_stream(stream).read_all()
 
 
-_mapped = functools.lru_cache(maxsize=1024)(load)  # a bundle takes many slices of each file
+_mapped = functools.lru_cache(maxsize=_MOST_MAPPED)(load)  # a bundle takes a slice of each file for each group
 
 
 def spill(table: pa.Table, folder: str | None) -> _Rows | None:

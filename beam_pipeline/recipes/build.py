@@ -89,7 +89,8 @@ def _run(request: Request, job: Job, runner: Runner) -> None:
         elif job.shuffling.scratch:
             spill_tables(pipeline, job.shuffling.scratch)
 
-    runner.run(build, job.shuffling.workers, libraries_for({**_paths(request), "work": [job.work]}))
+    libraries = libraries_for({**_paths(request), "work": [job.work]})
+    runner.run(build, job.shuffling.workers, libraries, job.shuffling.scratch)
 
 
 def _paths(request: Request) -> dict[str, Sequence[str]]:

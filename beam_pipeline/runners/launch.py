@@ -7,7 +7,7 @@ import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
@@ -38,6 +38,7 @@ _CLUSTER_WORKERS = 8  # assumed where the flags do not say; it sets only how fin
 _ALIKE = 0.7  # at difflib's default of 0.6, nearly any word resembles one of Beam's hundreds of flags
 # The launcher commits the dataset when the job ends. With any of these flags, it would not wait for that end.
 _UNSUPPORTED = ("streaming", "update", "template_location", "no_wait_until_finish", "output_executable_path")
+_Build: TypeAlias = Callable[[beam.Pipeline], object]
 
 
 @dataclass(frozen=True)
@@ -115,14 +116,15 @@ class Runner:
         asked = self.workers or self.options.get_all_options(drop_default=True).get("direct_num_workers")
         return asked or max(1, min(usable_cores(), input_bytes // _BYTES_A_WORKER))
 
-    def run(self, build: Callable[[beam.Pipeline], object], workers: int, libraries: tuple[str, ...] = ()) -> None:
+    def run(self, build: _Build, workers: int, libraries: tuple[str, ...] = (), scratch: str | None = None) -> None:
         """Runs a pipeline to its end. A failure that a user can act on comes out as a PairfoldError.
 
-        `libraries` are the optional ones that a cluster's workers must install.
+        `libraries` are the optional ones that a cluster's workers must install. `scratch` is the folder where a local
+        run's tables are saved.
         """
         try:
             if self.local:
-                self._run_here(build, workers)
+                self._run_here(build, workers, scratch)
             else:
                 cluster.submit(build, self.options, self.name, libraries)
         except Exception as error:
@@ -134,7 +136,7 @@ class Runner:
                 raise
             raise unexplained(error, self.name) from error
 
-    def _run_here(self, build: Callable[[beam.Pipeline], object], workers: int) -> None:
+    def _run_here(self, build: _Build, workers: int, scratch: str | None) -> None:
         self.options.view_as(StandardOptions).runner = None  # Beam's DirectRunner would first try to download Prism
         self.options.view_as(DirectOptions).direct_running_mode = "in_memory"
         with (
@@ -142,7 +144,7 @@ class Runner:
             beam_internals.ending_bundles_promptly(),
             worker_processes(workers, self.options) if workers > 1 else contextlib.nullcontext(),
         ):
-            pipeline = beam.Pipeline(LocalRunner(workers), self.options)
+            pipeline = beam.Pipeline(LocalRunner(workers, scratch), self.options)
             shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it
             build(pipeline)
             # Pipeline.run would first serialize and parse the whole graph, only to test that it can.

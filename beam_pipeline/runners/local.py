@@ -6,13 +6,16 @@ input or Flatten can leave its stages waiting for each other. A batch job needs 
 
 import graphlib
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from apache_beam.runners.portability.fn_api_runner import execution, fn_runner, translations, worker_handlers
 from apache_beam.runners.runner import PipelineState
 from apache_beam.runners.worker.bundle_processor import DATA_INPUT_URN, DATA_OUTPUT_URN
 
 from beam_pipeline.runners.beam_internals import run_bundle
+from beam_pipeline.runners.spent_files import Holders
 
 
 class _Task(NamedTuple):
@@ -50,10 +53,25 @@ def _in_order(context: execution.FnApiRunnerExecutionContext) -> list[_Task]:
     return [tasks[index] for index in graphlib.TopologicalSorter(earlier).static_order()]
 
 
+def _noting(get_buffer: Callable[[bytes, str], Any], holders: Holders) -> Callable[[bytes, str], Any]:
+    """In place of a stage's `get_buffer`, through which Beam appends all that the stage gives."""
+
+    def noted(buffer: bytes, name: str) -> SimpleNamespace:
+        def append(elements: bytes) -> None:
+            holders.note(buffer, elements)
+            get_buffer(buffer, name).append(elements)
+
+        return SimpleNamespace(append=append)
+
+    return noted
+
+
 class LocalRunner(fn_runner.FnApiRunner):
-    def __init__(self, workers: int = 1) -> None:
+    """It removes the tables' files in the folder `scratch` once they are spent."""
+
+    def __init__(self, workers: int = 1, scratch: str | None = None) -> None:
         super().__init__()
-        self.workers = workers
+        self.workers, self._scratch = workers, scratch
 
     def run_stages(self, graph: translations.TransformContext, stages: list) -> fn_runner.RunnerResult:
         handlers = worker_handlers.WorkerHandlerManager(
@@ -64,22 +82,26 @@ class LocalRunner(fn_runner.FnApiRunner):
         )
         tasks = _in_order(context)
         readers = Counter(buffer for task in tasks for buffer in task.needs)
+        holders = Holders(self._scratch)
         try:
             context.setup()
             for task in tasks:
                 if set(task.reads.values()) & {translations.IMPULSE_BUFFER, *context.pcoll_buffers}:
-                    self._run_task(context, task)
+                    self._run_task(context, task, holders)
                 for buffer in task.needs:
                     readers[buffer] -= 1
                     if not readers[buffer]:
                         context.pcoll_buffers.pop(buffer, None)
+                        holders.release(buffer)
         finally:
+            holders.close()
             handlers.close_all()
         return fn_runner.RunnerResult(PipelineState.DONE, {})
 
-    def _run_task(self, context: execution.FnApiRunnerExecutionContext, task: _Task) -> None:
+    def _run_task(self, context: execution.FnApiRunnerExecutionContext, task: _Task, holders: Holders) -> None:
         context.commit_side_inputs_to_state(task.sides)
         bundle = context.bundle_manager_for(task.stage)
+        bundle.get_buffer = _noting(bundle.get_buffer, holders)
         context.worker_handler_manager.register_process_bundle_descriptor(bundle.process_bundle_descriptor)
         if task.only_forwards:
             # Such a stage would only decode and encode the elements of a Flatten, on their way to a GroupByKey.

@@ -6,6 +6,7 @@ launcher, and each runs Beam's embedded worker.
 """
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -59,6 +60,7 @@ def _serve(pipe: Connection, options: PipelineOptions) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the launcher's to handle
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_launcher, daemon=True).start()
+    gc.freeze()  # so that a collection looks only at what a bundle made
     manager = worker_handlers.WorkerHandlerManager({}, None)
     worker = worker_handlers.EmbeddedWorkerHandler(None, _LauncherState(pipe), None, manager)
     with (
@@ -77,6 +79,9 @@ def _serve(pipe: Connection, options: PipelineOptions) -> None:
                 pipe.send(("failed", traceback.format_exc()))
                 return
             pipe.send(("done", response.SerializeToString(), _take_data(worker.data_conn, request.instruction_id)))
+            # Beam would keep the stage's steps for a further bundle, and with them its last elements and their files.
+            worker.stop_worker()
+            gc.collect()
             pa.default_memory_pool().release_unused()
 
 

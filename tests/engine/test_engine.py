@@ -109,7 +109,7 @@ def test_a_hot_key_is_dealt_to_several_groups_that_each_have_its_lookup_row(tmp_
     sizes, hot = np.array([path.read_text().split() for path in tmp_path.glob("group-*")], int).T
     assert (sizes.sum(), hot.sum()) == (200_000, 100_020)
     assert hot.max() < 35_000
-    assert len(list(tmp_path.glob("[0-9a-f]" * 32))) <= 41  # each table before and after sorting, and no slice
+    assert 20 <= len(list(tmp_path.glob("table-*"))) <= 41  # each table before and after sorting, and no slice
 
 
 def test_the_engine_knows_nothing_of_the_domain():

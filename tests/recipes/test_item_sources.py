@@ -64,7 +64,7 @@ def test_sources_are_merged_by_id_with_the_same_bytes_however_values_travel(data
     assert [each.groups() for each in lacks if each] == [("--item-table", "4", "40"), ("--item-files", "1", "40")]
 
     monkeypatch.setattr(page_cache, "limit", lambda workers: 0)
-    monkeypatch.setattr(launch, "LocalRunner", lambda workers: FnApiRunner())
+    monkeypatch.setattr(launch, "LocalRunner", lambda *_: FnApiRunner())
     assert digests(build(tmp_path, *flags)) == first
     monkeypatch.setattr(Job, "reads_by_offset", False)
     assert digests(build(tmp_path, *flags)) == first

@@ -26,7 +26,7 @@ def assert_unpatched(_=None):
     assert [each for each in replaceable if not each.__module__.startswith("apache_beam.")] == []
 
 
-def run_on_stock_beam(runner, build, workers):
+def run_on_stock_beam(runner, build, workers, scratch):
     with beam.Pipeline(FnApiRunner(), PipelineOptions([])) as pipeline:
         build(pipeline)
         assert_unpatched()

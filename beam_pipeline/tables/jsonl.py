@@ -1,5 +1,6 @@
 """Surveying and reading JSON Lines."""
 
+import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -86,12 +87,12 @@ def checked_features(path: str, record: Record, id_name: str | None, kinds: Mapp
 def _records(text: Text, long: LongStrings, known: JsonTypes | None = None) -> Iterator[tuple[int, Record | Unusable]]:
     """Leaves out those lines with long lists that can add nothing to what is `known`."""
     stray = text.stray
-    for number, line in enumerate(long.rest.split(b"\n"), long.chunk.first_line):
-        if line and not line.isspace() and not line.startswith(b"#"):
+    for number, line in enumerate(io.BytesIO(long.rest), long.chunk.first_line):  # `split` is slow on long lines
+        if not line.isspace() and not line.startswith(b"#"):
             if known and (sketch := json_vectors.sketch(line)) and not known.learns_from(sketch):
                 continue
             try:
-                yield number, json_values.parse(line, stray)
+                yield number, json_values.parse(line[:-1], stray)
             except Unusable as error:
                 yield number, error.with_traceback(None)
 
@@ -121,9 +122,8 @@ def survey_json(scan: Scan, watch: JsonTypes | None = None) -> JsonLines:
     for index, chunk in enumerate(scan.chunks):
         long = LongStrings(chunk, parsed < size or index % _LOOK_EVERY == 0)
         size, parsed = size + len(chunk.data), parsed + len(long.rest)
-        if len(passed) < _MOST_COMMENTS and (chunk.data.startswith(b"#") or b"\n#" in long.rest):
-            lines = enumerate(long.rest.split(b"\n"), chunk.first_line)
-            passed += [number for number, line in lines if line.startswith(b"#")][: _MOST_COMMENTS - len(passed)]
+        comments = np.flatnonzero(np.frombuffer(chunk.data, np.uint8)[np.r_[0, chunk.ends[:-1] + 1]] == ord("#"))
+        passed += (comments[: _MOST_COMMENTS - len(passed)] + chunk.first_line).tolist()
         has_long_lines = len(long.rest) > json_vectors.LONG * len(chunk.ends)
         for number, record in _records(scan.text, long, watch if has_long_lines else None):
             if isinstance(record, dict):

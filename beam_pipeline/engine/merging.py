@@ -13,10 +13,11 @@ _SAMPLES_A_PIECE = 64
 
 def in_order(tables: list[pa.Table], limit: int = BATCH) -> Iterator[pa.Table]:
     """All rows by `order` and then by `tie`, in tables of about `limit` bytes."""
-    if not tables:
+    pieces = -(-sum(table.nbytes for table in tables) // limit)
+    if pieces <= 1:
+        yield from [_sorted(together(tables))] if any(map(len, tables)) else ()
         return
     orders = [table["order"].to_numpy() for table in tables]
-    pieces = -(-sum(table.nbytes for table in tables) // limit)
     step = sum(map(len, orders)) // (pieces * _SAMPLES_A_PIECE) + 1
     sample = np.sort(np.concatenate([order[at * 7919 % step :: step] for at, order in enumerate(orders)]))
     edges = np.unique(sample[np.arange(1, pieces) * len(sample) // pieces]) if len(sample) else sample
@@ -45,8 +46,4 @@ def _all_tie(tables: list[pa.Table]) -> bool:
 
 
 def _sorted(table: pa.Table) -> pa.Table:
-    order = table["order"].to_numpy()
-    ranks = sorting(order)
-    if (np.diff(order[ranks]) == 0).any():
-        ranks = np.lexsort((table["tie"].to_numpy(), order))
-    return taken(table, ranks)
+    return taken(table, sorting(table["order"].to_numpy(), table["tie"].to_numpy()))

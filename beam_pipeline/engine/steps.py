@@ -12,6 +12,8 @@ from apache_beam.typehints.decorators import IOTypeHints
 from beam_pipeline.engine import scratch
 
 Tables: TypeAlias = beam.PCollection[pa.Table]
+# Tables from several steps. A Flatten would make a runner store them whole, so it waits until they are narrower.
+Branches: TypeAlias = Tables | tuple[Tables, ...]
 Function: TypeAlias = Callable[..., Iterable[Any]]
 
 
@@ -90,6 +92,20 @@ class FlattenTables(beam.PTransform):
     def expand(self, inputs: tuple[Tables, ...]) -> Tables:
         own = [each | f"Pass{at}" >> FlatMapTables(lambda table: [table]) for at, each in enumerate(inputs)]
         return own | beam.Flatten()
+
+
+def branches(given: Branches) -> tuple[Tables, ...]:
+    return given if isinstance(given, tuple) else (given,)
+
+
+def on_each(given: Branches, label: str, step: Callable[[], beam.PTransform]) -> tuple[Tables, ...]:
+    """Gives each branch a step of its own."""
+    return tuple(each | f"{label}{at or ''}" >> step() for at, each in enumerate(branches(given)))
+
+
+def flattened(given: tuple[Tables, ...], label: str) -> Tables:
+    """For branches that no other step reads."""
+    return given | label >> beam.Flatten() if len(given) > 1 else given[0]
 
 
 class Gather(beam.PTransform):

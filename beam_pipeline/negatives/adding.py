@@ -19,6 +19,7 @@ from beam_pipeline.records.strings import BYTES, Array, whole
 NEGATIVES = pa.schema([("id", BYTES), ("place", pa.int32()), ("score", pa.float32())])  # only ranked ones have a score
 _ROW_NUMBERS = (schemas.FEATURE + ROW, schemas.FEATURE + SOURCE)
 _SCORES = schemas.FEATURE + SCORES
+_OF_THE_JOIN = {"key_1", "key_2", "content_1", "content_2"}  # it adds them again
 
 
 class ByRow:
@@ -50,6 +51,7 @@ def as_pairs(
     rows: pa.Table, positives: Array, negatives: pa.Table, plan: Plan, settings: NegativeSettings
 ) -> Iterator[pa.Table]:
     """A row of label 0 for each of the NEGATIVES. It keeps the carried columns of its row, `rows[positives[i]]`."""
+    rows = rows.drop_columns(_OF_THE_JOIN.intersection(rows.column_names))
     if _ROW_NUMBERS[0] in rows.column_names:  # they lead back to a label row, and a negative has none
         rows = with_columns(rows, **{name: pa.nulls(len(rows), rows[name].type) for name in _ROW_NUMBERS})
     for start in range(0, len(negatives), max(len(rows), 1)):

@@ -70,9 +70,9 @@ def chain(
     del listed
     roots = np.arange(len(keys), dtype=np.int32)
     for table in batched(matches, _MATCHES_AT_ONCE):
-        ends = np.concatenate([roots[find_many(keys, table[name].to_numpy())] for name in ("key", "other")])
-        touched, codes = np.unique(ends, return_inverse=True)
-        roots[touched] = touched[components(len(touched), codes[: len(table)], codes[len(table) :])]
+        ends = np.stack([roots[find_many(keys, table[name].to_numpy())] for name in ("key", "other")])
+        touched, codes = np.unique(ends.compress(ends[0] != ends[1], axis=1), return_inverse=True)
+        roots[touched] = touched[components(len(touched), *codes.reshape(2, -1))]
         for some in _stretches(len(roots)):
             roots[some] = roots[roots[some]]
     sizes = np.zeros(len(keys), np.int32)

@@ -1,7 +1,7 @@
 """The items that random negatives are drawn from. One worker prepares them, and leaves them in files for all."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,9 @@ class Pool:
     def of(cls, tables: Iterable[pa.Table], relations: Relations, seed: int) -> "Pool":
         pool = cls(items := Items.of(together(each.select(OF_ITEMS) for each in tables), relations), {})
         for zone in np.unique(items.zones).tolist():
-            pool.rings[zone] = Ring.of(these := pool.in_zone(zone), seeded(items.keys[these], seed))
+            these = pool.in_zone(zone)
+            # Copies share their thing's place on the ring. The low bits only settle their order there.
+            pool.rings[zone] = Ring.of(these, seeded(items.things[these], seed) ^ items.keys[these] >> 24)
         return pool
 
     def in_zone(self, zone: int) -> Array:
@@ -39,7 +41,8 @@ class Pool:
 
     def save(self, folder: str) -> "SavedPool":
         rings = {zone: scratch.save(pa.table({"arcs": ring.arcs}), folder) for zone, ring in self.rings.items()}
-        return SavedPool(scratch.save(pa.table(self.items._asdict()), folder), rings)
+        items = pa.table({each.name: getattr(self.items, each.name) for each in fields(Items)})
+        return SavedPool(scratch.save(items, folder), rings)
 
 
 class SavedPool(NamedTuple):

@@ -1,8 +1,8 @@
 """Random negatives. A positive's draws follow from the hashes of its two ids and from a Ring of the items.
 
-A pair is drawn once in either order, and yet its two things may be queries in different buckets. So a coin, tossed by
-their hashes, gives each pair to one of the two. A query draws from the half that it owns, in which any item is as
-likely to be as any other. Only if that half runs out does it turn to the pairs that their owners have left.
+A pair is drawn once in either order, and yet its two things may be queries in different buckets. So each pair has one
+owner: a thing owns its pairs with those in the half of the ring that follows it. A query draws from that half, in which
+any item is as likely to be as any other. Only if it runs out does it turn to the pairs that their owners have left.
 """
 
 from collections.abc import Iterator
@@ -20,10 +20,11 @@ from beam_pipeline.records import hashing, strings
 from beam_pipeline.records.strings import Array
 from beam_pipeline.splits.split import Split
 
-_GUESSES = 24  # blind draws that the split allows, before a row looks through every candidate
+_GUESSES = 32  # blind draws that the split allows, before a row reads the whole pool. Chance alone never leads there
 _ROUNDS = 12  # of drawing again where a pair was taken
-_AT_ONCE = 1 << 17  # slots, to keep the temporary arrays small
-_FEWEST_POINTS, _MOST_POINTS_EACH = 1 << 14, 64  # at a time: the last few slots throw several each
+_HALF = 1 << 63  # of the ring
+_AT_ONCE = 1 << 15  # slots, so that the temporary arrays stay in the processor's cache
+_FEWEST_POINTS, _MOST_POINTS_EACH = 1 << 13, 64  # at a time: the last few slots throw several each
 
 
 class Draws:
@@ -38,10 +39,10 @@ class Draws:
         self._pool, self._count, self._tuples = pool, settings.negatives, settings.tuples
         self._seed, self._keys = split.seed, rows["key_1"].to_numpy()
         self._validity = Validity(rows, pool.items, barred, relations, split)
+        self._starts = seeded(self._validity.queries, self._seed)  # of the halves that the rows own
         lots = seeded(pair_hashes(self._keys, rows["key_2"].to_numpy()), self._seed)
-        self._rows = strings.sorting(lots)
-        if (repeats := places(lots[self._rows])).any():  # of a pair that several rows have
-            self._rows = np.lexsort((rows["row"].to_numpy(), rows["part"].to_numpy(), lots))
+        self._rows = strings.sorting(lots, rows["part"].to_numpy(), rows["row"].to_numpy())
+        repeats = places(lots[self._rows])  # of a pair that several rows have
         lots = lots[self._rows] + repeats.astype(np.uint64)
         # A slot's points are the hashes of its lot, of that plus 1, and so on.
         self._lots = np.stack([hashing.mix(lots, place) for place in range(self._count)], axis=1).reshape(-1)
@@ -81,10 +82,9 @@ class Draws:
 
     def _allowed(self, rows: Array, items: Array) -> Array:
         """The positions of the draws that may stand."""
-        queries, things = self._validity.queries[rows], self._pool.items.things[items]
-        owned = (seeded(queries + things, self._seed) & 1 == 0) == (queries < things)
-        at = np.flatnonzero(owned | self._any_pair)
-        return at[self._validity.allows(rows[at], items[at])]
+        at = np.flatnonzero(self._validity.allows(rows, items))
+        ahead = seeded(self._pool.items.things[items[at]], self._seed) - self._starts[rows[at]]
+        return at[(ahead < _HALF) | self._any_pair]
 
     def _guess(self, slots: Array, ring: Ring) -> None:
         for _ in range(_ROUNDS):
@@ -97,16 +97,19 @@ class Draws:
     def _throw(self, slots: Array, ring: Ring) -> None:
         """Gives each slot the first valid item that its next points hit, unless that takes too many."""
         lots, rows, points = self._lots[slots], self._rows_of(slots), _GUESSES * POINTS_A_HIT * self._validity.odds
+        starts = self._starts[rows]
         while points and len(slots):
             each = min(max(_FEWEST_POINTS // len(slots), 1), _MOST_POINTS_EACH, points)
             thrown = (lots[:, None] + np.arange(each, dtype=np.uint64)).reshape(-1) if each > 1 else lots
-            items = ring.hit_by(hashing.mix(thrown, 0))
+            spots = hashing.mix(thrown, 0)
+            items = ring.hit_by(spots if self._any_pair else (spots >> 1) + starts.repeat(each))
             found = np.flatnonzero(items >= 0)
             found = found[self._allowed(rows[found // each], items[found])]
-            found = found[places(found // each) == 0]
+            found = found[places(found // each) == 0] if each > 1 else found
             done, left = found // each, np.ones(len(slots), bool)
             self._items[slots[done]], self._lots[slots[done]], left[done] = items[found], thrown[found] + 1, False
-            slots, lots, rows, points = slots[left], lots[left] + each, rows[left], points - each
+            slots, lots, rows, starts = (column.compress(left) for column in (slots, lots + each, rows, starts))
+            points -= each
 
     def _pairs(self, slots: Array, items: Array) -> Array:
         """Equal for two draws of which only one may stand."""

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.engine.salting import CoGroup
-from beam_pipeline.engine.steps import FlatMapTables, FlattenTables, Tables
+from beam_pipeline.engine.steps import Branches, FlatMapTables, Tables
 from beam_pipeline.job import schemas
 from beam_pipeline.job.ledger import AddUpCounts
 from beam_pipeline.negatives.drawing import Drawing
@@ -45,7 +45,8 @@ class AddNegatives(beam.PTransform):
         self._drawing, self._origin = drawing, origin
         self._labels, self._pool, self._first_items = labels, pool, first_items
 
-    def expand(self, folded: Tables) -> Tables:
+    @beam.typehints.no_annotations
+    def expand(self, folded: Tables) -> Branches:
         origin, drawing, settings = self._origin, self._drawing, self._drawing.settings
         job, ledger, pool, queries = origin.job, origin.ledger, self._pool, self._pool
         so_far = beam.pvalue.AsSingleton(folded.pipeline | "SoFar" >> AddUpCounts(ledger))
@@ -63,7 +64,7 @@ class AddNegatives(beam.PTransform):
             rows = folded | DrawAtRandom(context, self._labels, pool)
         wider = replace(origin, joining=replace(origin.joining, sides=settings.sides))
         joined: Any = {**origin.items, "labels": rows} | JoinPairs(wider)
-        return joined.pairs if settings.tuples or settings.keep_scores else (folded, joined.pairs) | FlattenTables()
+        return joined.pairs if settings.tuples or settings.keep_scores else (folded, joined.pairs)
 
 
 def _later_sides(pairs: pa.Table) -> Iterator[pa.Table]:

@@ -1,14 +1,16 @@
 """Which items may be a negative for a positive, whatever else is drawn. Random and ranked negatives both ask here."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.job.roles import Role
-from beam_pipeline.negatives.ranking import find_many
 from beam_pipeline.negatives.relations import Relations, pair_hashes
-from beam_pipeline.records.strings import Array, Strings, whole
+from beam_pipeline.records.hash_set import HashSet
+from beam_pipeline.records.strings import Array, Strings, taker, whole
 from beam_pipeline.splits.split import Split
 
 OF_ROWS = ["id_1", "key_1", "content_1", "key_2", "part", "role"]  # the columns of schemas.FOLDED that Validity reads
@@ -22,7 +24,8 @@ def kinds_of(rows: pa.Table, relations: Relations, split: Split) -> Array:
     return parts << 16 | relations.zone_of_items(rows["key_2"].to_numpy()).astype(np.uint16)
 
 
-class Items(NamedTuple):
+@dataclass(frozen=True)
+class Items:
     """Candidates, with what their validity depends on."""
 
     ids: Strings
@@ -39,6 +42,10 @@ class Items(NamedTuple):
         things, hashed = relations.items(keys), relations.hashed_ids(ids, keys, later_side=True)
         return cls(ids, keys, contents, things, relations.clusters(things), relations.zone_of_items(keys), hashed)
 
+    @cached_property
+    def hashed_at(self) -> Callable[[Array], Strings]:
+        return taker(self.hashed)
+
 
 class Validity:
     """Judges some items for some positive rows. The methods take positions among those.
@@ -51,12 +58,12 @@ class Validity:
     """
 
     def __init__(self, rows: pa.Table, items: Items, barred: Array, relations: Relations, split: Split) -> None:
-        self._rows, self._barred, self._relations, self._split = rows, barred, relations, split
+        self._rows, self._barred, self._relations, self._split = rows, HashSet(barred), relations, split
         self.items, self.contents = items, rows["content_1"].to_numpy()
         self.queries = relations.queries(keys := rows["key_1"].to_numpy())  # their things
         self.clusters = relations.clusters(self.queries)
         self.zones = relations.zone_of_items(rows["key_2"].to_numpy())  # the only one that each row may take items from
-        self._hashed = relations.hashed_ids(whole(rows["id_1"]), keys, later_side=False)
+        self._hashed_at = taker(relations.hashed_ids(whole(rows["id_1"]), keys, later_side=False))
         self._parts, self._placed = rows["part"].to_numpy(), rows["role"].to_numpy() == Role.MAIN
         self.zone_count = relations.zones
         self.odds = split.negative_odds  # about one in so many of a zone's items is allowed, at worst
@@ -74,14 +81,14 @@ class Validity:
         rows, items = rows[found], items[found]
         valid = self.unrelated(rows, items)
         for others in (self.items.things[items], self.items.contents[items]):
-            valid &= find_many(self._barred, pair_hashes(self.queries[rows], others)) < 0
+            valid &= self._barred.find(pair_hashes(self.queries[rows], others)) < 0
         found[found] = valid
         return found
 
     def _fits_the_split(self, rows: Array, items: Array) -> Array:
         found = self.items.zones[items] == self.zones[rows] if self.zone_count > 1 else np.ones(len(rows), bool)
         if self.odds > 1:
-            first, second = self._hashed.take(rows), self.items.hashed.take(items)
+            first, second = self._hashed_at(rows), self.items.hashed_at(items)
             fits = self._split.allows_negatives(first, second, self._parts[rows], self._relations.separate_ids)
             found &= fits | ~self._placed[rows]
         return found

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_pipeline.engine.batching import BATCH, batched, row_bytes, sorted_by, taken, with_columns
-from beam_pipeline.engine.grouping import Group, GroupTables
+from beam_pipeline.engine.batching import batched, row_bytes, sorted_by, taken, with_columns
+from beam_pipeline.engine.grouping import Group, GroupTables, Shuffling
 from beam_pipeline.engine.salting import CoGroup, CoGroupTables, Load, measure_load
 from beam_pipeline.engine.steps import FlatMapTables, FlattenTables, Tables
 from beam_pipeline.errors import DataError
@@ -73,7 +73,7 @@ def _join_side(
     lookup = items | f"Side{side}" >> FlatMapTables(_for_side, rendered_as(side))
     grouping = CoGroupTables(job.shuffling, load, f"key_{side}", earlier)
     groups = {"lookup": lookup, "rows": rows} | f"ById{side}" >> grouping
-    return groups | f"AddItem{side}" >> FlatMapTables(_add_item, side, joining, load)
+    return groups | f"AddItem{side}" >> FlatMapTables(_add_item, side, joining, load, job.shuffling)
 
 
 class _LookUp(beam.PTransform):
@@ -121,19 +121,19 @@ def _for_side(items: pa.Table, side: int | None) -> Iterator[pa.Table]:
     yield with_columns(items.drop_columns(of_sides), **own)
 
 
-def _add_item(group: CoGroup, side: int, joining: Joining, load: Load) -> Iterator[pa.Table]:
+def _add_item(group: CoGroup, side: int, joining: Joining, load: Load, shuffling: Shuffling) -> Iterator[pa.Table]:
     """Adds the columns of each row's item as X_N, and `fault_N`. One item may be in any number of rows."""
     if joining.gathers:
         check_limit(load.rows)
     tables = list(group[1]["lookup"])
     lookup = Lookup(tables or [_NO_ITEM], joining.duplicates)
     items = lookup.items.drop_columns(["id", "key", "row"])
-    sizes = row_bytes(items)
-    for rows in batched(group[1]["rows"]):
+    sizes, limit = row_bytes(items), shuffling.table_bytes(load.row_bytes)
+    for rows in batched(group[1]["rows"], limit):
         progress.report(f"joining side {side}", len(rows), "rows")
         places, faults = lookup.find(ids := whole(rows[f"id_{side}"]), rows[f"key_{side}"].to_numpy())
         unused, faults = faults != FOUND, np.where(nulls_in(ids), np.int8(FOUND), faults)
-        for start, stop in strings.slabs(sizes[places] + rows.nbytes // len(rows), BATCH):
+        for start, stop in strings.slabs(sizes[places] + rows.nbytes // len(rows), limit):
             found = taken(items, places[start:stop])
             added = {f"{name}_{side}": blanked(whole(found[name]), unused[start:stop]) for name in found.column_names}
             yield with_columns(rows[start:stop], **added, **{f"fault_{side}": faults[start:stop]})

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -84,8 +84,13 @@ def _cells(strings: Strings) -> Array | None:
 
 def take(column: pa.Array, places: Array) -> pa.Array:
     """`column.take`, for a column of any type and places that all lie within it."""
-    cells = _cells(column) if 4 * len(places) >= len(column) else None
-    return column.take(places) if cells is None else fixed(cells.take(places))
+    return taker(column)(places) if 4 * len(places) >= len(column) else column.take(places)
+
+
+def taker(column: pa.Array) -> Callable[[Array], pa.Array]:
+    """`take` for a column that is taken from many times. It looks at the whole column once."""
+    cells = _cells(column)
+    return column.take if cells is None else lambda places: fixed(cells.take(places))
 
 
 def concat(*columns: Strings | bytes) -> Strings:
@@ -126,9 +131,16 @@ def runs(keys: Array) -> Iterator[tuple[int, int, int]]:
         yield from zip(keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(keys)], strict=True)
 
 
-def sorting(hashes: Array) -> Array:
-    """`np.argsort` for uint64 hashes, but faster: it sorts their high bits with the row in the low ones."""
+def sorting(hashes: Array, *ties: Array) -> Array:
+    """`np.argsort` for uint64 hashes, but faster: it sorts their high bits with the row in the low ones.
+
+    Equal hashes go by the first of `ties`, then by the next, and last by their rows.
+    """
     bits = len(hashes).bit_length()
     order = (np.sort(hashes >> bits << bits | np.arange(len(hashes), dtype=np.uint64)) & (1 << bits) - 1).view(np.int64)
     found = hashes[order]
-    return order if (found[1:] >= found[:-1]).all() else order[np.argsort(found, kind="stable")]
+    if not (found[1:] > found[:-1] if ties else found[1:] >= found[:-1]).all():
+        alike = (found[1:] ^ found[:-1]) >> bits == 0  # only neighbours with equal high bits can be out of order
+        rows = order[at := np.flatnonzero(np.r_[alike, False] | np.r_[False, alike])]
+        order[at] = rows[np.lexsort([*(column[rows] for column in reversed(ties)), found[at]])]
+    return order

@@ -18,6 +18,7 @@ from beam_pipeline.job import schemas
 from beam_pipeline.job.roles import Role
 from beam_pipeline.pairs.copies import item_hashes
 from beam_pipeline.records import hashing
+from beam_pipeline.records.hash_set import HashSet
 from beam_pipeline.records.strings import Array, sorting
 from beam_pipeline.splits.item_groups import groups_in
 from beam_pipeline.splits.split import GROUP, Split
@@ -236,6 +237,6 @@ def _codes(things: Array) -> Array:
 
 def _same_pairs(pairs: Array, part: Array, folds: int, counts: Array | None = None) -> Tally:
     ordered = np.sort(pairs)
-    twins = hashing.find(ordered[1:][ordered[1:] == ordered[:-1]], pairs)
+    twins = HashSet(ordered[1:][ordered[1:] == ordered[:-1]]).find(pairs)
     fold, leaks = trained(twins[twins >= 0], part[twins >= 0], folds)
     return tally_of(fold, "same_pair", _weighted(leaks, None if counts is None else counts[twins >= 0]))

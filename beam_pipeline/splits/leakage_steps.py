@@ -9,7 +9,7 @@ import pyarrow as pa
 from beam_pipeline.engine.batching import together
 from beam_pipeline.engine.census import Census, take_census
 from beam_pipeline.engine.grouping import Group, GroupTables
-from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Tables, summed
+from beam_pipeline.engine.steps import Branches, FlatMapTables, FlatMapTo, Tables, flattened, on_each, summed
 from beam_pipeline.job import schemas
 from beam_pipeline.job.ledger import FlatMapAndCount
 from beam_pipeline.pairs.copies import Copies
@@ -38,18 +38,18 @@ class CountLeakage(beam.PTransform):
         self._folds = split.folds or MAX_FOLDS
 
     @beam.typehints.no_annotations
-    def expand(self, pairs: Tables) -> tuple[Tables, ...]:
-        origin, keys = self._origin, pairs | "Keys" >> FlatMapTables(_keys)
+    def expand(self, pairs: Branches) -> tuple[Tables, ...]:
+        origin, keys = self._origin, flattened(on_each(pairs, "Keys", lambda: FlatMapTables(_keys)), "AllKeys")
         counted = self._count_items(pairs), self._count_copies(keys)
         if origin.near is None:
             return counted
         return *counted, keys | CountSimilar(origin.ledger, origin.near, origin.joining.separate_ids, self._folds)
 
-    def _count_items(self, pairs: Tables) -> Tables:
+    def _count_items(self, pairs: Branches) -> Tables:
         job, ledger, separate_ids = self._origin.job, self._origin.ledger, self._origin.joining.separate_ids
         with_groups, expect_leaks = GROUP in self._split.item_fields, "share_an_item" not in self._split.keeps_out
         buckets = job.buckets(_LABEL_BYTES_A_BUCKET / self._origin.pairs_a_row, *ROLES)
-        ends = pairs | "Ends" >> FlatMapTables(lambda table: [leakage.ends_of_pairs(table, separate_ids, with_groups)])
+        ends = flattened(on_each(pairs, "Ends", lambda: FlatMapTables(_ends, separate_ids, with_groups)), "AllEnds")
         if job.shuffling.large or job.input_bytes(*ROLES) * self._origin.pairs_a_row > SALTED_FROM:
             census = take_census(ends)
             hot = summed(ends | "HotUses" >> FlatMapTo(Any, _hot_uses, census), "AddUses", HotUses)
@@ -70,6 +70,10 @@ class CountLeakage(beam.PTransform):
         uses = rows | "Uses" >> FlatMapTables(lambda table: [content.uses_of(*content.sides_of(table, separate_ids))])
         count = FlatMapAndCount(ledger, _CountCopies(), separate_ids, self._folds, beam.pvalue.AsIter(uses))
         return rows | "CountCopies" >> count
+
+
+def _ends(pairs: pa.Table, separate_ids: bool, with_groups: bool) -> Iterator[pa.Table]:
+    yield leakage.ends_of_pairs(pairs, separate_ids, with_groups)
 
 
 def _collapsed_if_many(tables: Iterable[pa.Table]) -> pa.Table:

@@ -1,5 +1,6 @@
 """Writing records as a dataset: judge the run, plan the shards, write them, and stage the manifest."""
 
+import functools
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,7 +17,7 @@ from beam_pipeline.engine import scratch
 from beam_pipeline.engine.batching import with_columns
 from beam_pipeline.engine.grouping import Group, GroupTables
 from beam_pipeline.engine.merging import in_order
-from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, Tables
+from beam_pipeline.engine.steps import Branches, FlatMapTables, FlatMapTo, branches, flattened, on_each
 from beam_pipeline.errors import DataError
 from beam_pipeline.job import rejects, schemas
 from beam_pipeline.job.counts import RowCounts, Totals
@@ -56,15 +57,17 @@ class WriteRecords(beam.PTransform):
         super().__init__()
         self._job, self._ledger, self._contents = job, ledger, contents
 
-    def expand(self, records: Tables) -> beam.PCollection[str]:
+    @beam.typehints.no_annotations
+    def expand(self, given: Branches) -> beam.PCollection[str]:
         job, ledger, contents = self._job, self._ledger, self._contents
-        folds = contents.split.folds
+        folds, pipeline = contents.split.folds, branches(given)[0].pipeline
         if not folds and job.output.layout == "copies":  # only the data can tell how many copies to make
-            earlier = records.pipeline | "EarlierTotals" >> AddUpCounts(ledger)
+            earlier = pipeline | "EarlierTotals" >> AddUpCounts(ledger)
             settled = earlier | "Folds" >> FlatMapTo(int, lambda each: [contents.settled(each).folds])
             folds = beam.pvalue.AsSingleton(settled, 0)
-        records = records | "Measure" >> FlatMapAndCount(ledger, _measure, job, folds, schema=schemas.RECORDS)
-        totals = records.pipeline | "Totals" >> AddUpCounts(ledger, last=True)
+        measure = functools.partial(FlatMapAndCount, ledger, _measure, job, folds, schema=schemas.RECORDS)
+        records = flattened(on_each(given, "Measure", measure), "Records")
+        totals = pipeline | "Totals" >> AddUpCounts(ledger, last=True)
         plan = totals | "Judge" >> FlatMapTo(Any, _judge, job, contents)
         files = beam.pvalue.AsSingleton(plan | "Shards" >> FlatMapTo(Any, lambda found: [found.shards]))
 
@@ -137,7 +140,7 @@ def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
 
 
 def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, pa.Table | None]]:
-    for index, table in enumerate(in_order([each.drop_columns("part") for each in group[1]])):
+    for index, table in enumerate(in_order(list(group[1]), shards.PIECE * 5 // 4)):  # most often, all of the group
         piece = _only(table, "record", "references")
         size = int(shards.framed_sizes(piece).sum())
         piece, requests = (piece, None) if job.reads_by_offset else fetch.pointing_into_packs(piece)

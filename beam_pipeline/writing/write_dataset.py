@@ -15,7 +15,7 @@ from beam_pipeline.conflicts.settings import Judging
 from beam_pipeline.dataset import publish
 from beam_pipeline.dataset.output import Output
 from beam_pipeline.dataset.runs import new_run
-from beam_pipeline.engine.steps import FlatMapTo, Tables
+from beam_pipeline.engine.steps import Branches, FlatMapTo, on_each
 from beam_pipeline.errors import UsageError
 from beam_pipeline.job import schemas
 from beam_pipeline.job.ledger import FlatMapAndCount
@@ -62,7 +62,8 @@ class WriteDataset(beam.PTransform):
         self._output: Output = output
         self._split, self._origin, self._limits = split, origin, limits or Limits()
 
-    def expand(self, pairs: Tables) -> beam.PCollection[str]:
+    @beam.typehints.no_annotations
+    def expand(self, pairs: Branches) -> beam.PCollection[str]:
         if self._split and self._origin:
             return self._stage(pairs, self._split, self._origin)
         steps, origin, untouched = look_back(pairs, AssignFolds, "WriteDataset takes the result of AssignFolds")
@@ -79,7 +80,7 @@ class WriteDataset(beam.PTransform):
         pairs = pairs | conflicts.CheckLabels(origin, Judging(origin.joining.separate_ids))
         return self._stage(pairs, split, origin) | "Publish" >> FlatMapTo(str, _publish, self._output, run)
 
-    def _stage(self, pairs: Tables, split: Split, origin: Origin) -> beam.PCollection[str]:
+    def _stage(self, pairs: Branches, split: Split, origin: Origin) -> beam.PCollection[str]:
         ledger, joining = origin.ledger, origin.joining
         settings = {**origin.settings, **self._output.recorded(), "separate_ids": joining.separate_ids}
         side_files: dict[str, SideFile] = {
@@ -93,7 +94,7 @@ class WriteDataset(beam.PTransform):
             describe = functools.partial(changed.describe_changed, origin.describe)
             contents = replace(contents, describe=describe, has_own_steps=True)
         pairs | CountLeakage(split, origin)
-        records = pairs | "Order" >> FlatMapAndCount(ledger, _order, split.seed, schema=schemas.RECORDS)
+        records = on_each(pairs, "Order", lambda: FlatMapAndCount(ledger, _order, split.seed, schema=schemas.RECORDS))
         return records | WriteRecords(origin.job, ledger, contents)
 
 

@@ -12,6 +12,12 @@ def test_sorting_is_a_stable_argsort(values):
     assert strings.sorting(np.array(values, np.uint64)).tolist() == sorted(range(len(values)), key=values.__getitem__)
 
 
+@given(st.lists(st.tuples(st.integers(0, 2**64 - 1) | st.integers(0, 20), st.integers(0, 2), st.integers(0, 2))))
+def test_sorting_settles_equal_hashes_by_the_ties_in_turn(rows):
+    columns = np.array(rows, np.uint64).reshape(-1, 3).T
+    assert strings.sorting(*columns).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+
+
 @given(st.lists(st.integers(0, 9)), st.integers(1, 12))
 def test_slabs_cover_all_rows_within_the_limit(weights, limit):
     slabs = list(strings.slabs(np.array(weights, np.int64), limit))

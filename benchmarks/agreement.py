@@ -7,6 +7,8 @@ from pathlib import Path
 
 import mmh3
 
+_WORTH_SHARING = 100e6  # bytes. Each process takes seconds to import TensorFlow
+
 
 def _of_file(path: Path, message: str) -> tuple[int, int]:
     """Read with TensorFlow and protobuf, not with pairfold's code."""
@@ -21,7 +23,8 @@ def _of_file(path: Path, message: str) -> tuple[int, int]:
 
 def fingerprint(folder: Path, message: str) -> tuple[int, int]:
     files = [*folder.glob("parts/*"), *folder.glob("fold-*")]
-    with ProcessPoolExecutor() as pool:
+    is_small = sum(file.stat().st_size for file in files) < _WORTH_SHARING
+    with ProcessPoolExecutor(1 if is_small else None) as pool:
         counts, totals = zip(*pool.map(functools.partial(_of_file, message=message), files), strict=True)
     return sum(counts), sum(totals) % 2**128
 

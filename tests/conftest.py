@@ -2,6 +2,7 @@ import contextlib
 import gc
 import os
 import signal
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -25,12 +26,13 @@ def quick_builds():
 
     Beam is patched only while our own local runner runs, so a pipeline that a test builds meets Beam as users have it.
     """
-    from apache_beam.internal import pickler
+    from apache_beam.internal import cloudpickle_pickler, pickler
     from apache_beam.internal.cloudpickle import cloudpickle
-    from apache_beam.runners.worker import statecache
+    from apache_beam.runners.worker import bundle_processor, statecache
     from apache_beam.transforms import core, userstate
     from apache_beam.typehints.decorators import IOTypeHints
 
+    from beam_pipeline.dataset import disk
     from beam_pipeline.runners.launch import Runner
 
     gc.freeze()  # or each full collection walks all of TensorFlow
@@ -49,14 +51,21 @@ def quick_builds():
         (core, "_check_fn_use_yield_and_return", lambda _: False),  # it reads the source, for a warning
         (IOTypeHints, "_make_origin", staticmethod(lambda *_, **__: [])),  # a stack trace for each type hint
         (userstate, "get_dofn_specs", specs_of_its_class),
+        (bundle_processor.BundleProcessor, "monitoring_infos", lambda _: []),  # metrics, which pairfold never reads
     ]
+    # Beam packs each pickle with bz2. A spawned worker would not know that it is left out.
+    unpacked = cloudpickle_pickler, "bz2", SimpleNamespace(compress=lambda data, **_: data, decompress=bytes)
 
-    def run_quickly(*arguments):
+    def run_quickly(runner, build, workers, scratch):
         with contextlib.ExitStack() as patches:
-            for shortcut in shortcuts:
+            for shortcut in shortcuts + [unpacked] * (workers == 1):
                 patches.enter_context(mock.patch.object(*shortcut))
-            run_here(*arguments)
+            run_here(runner, build, workers, scratch)
 
     # test_flushing.py checks what is flushed. The other tests need not wait for the disk.
-    with mock.patch.object(Runner, "_run_here", run_quickly), mock.patch.object(os, "fsync", lambda _: None):
+    with (
+        mock.patch.object(Runner, "_run_here", run_quickly),
+        mock.patch.object(os, "fsync", lambda _: None),
+        mock.patch.object(disk, "_FLUSHES_AT_ONCE", 1),
+    ):
         yield

@@ -29,14 +29,23 @@ def sample(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "(?:sh|python)")], ids=lambda each: each.name)
-def test_the_blocks_run(page, sample, tmp_path):
+def test_the_blocks_run(page, sample, tmp_path, monkeypatch):
+    """Only the README's Python gets a process of its own, since it takes seconds to import TensorFlow."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(sample, tmp_path / "out/sample", symlinks=True)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for command, language in ((["bash", "-euo", "pipefail", "-c"], "sh"), ([sys.executable, "-c"], "python")):
-        if script := "\n".join(blocks(page, language)):
-            done = subprocess.run([*command, script], cwd=tmp_path, env=environment, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr[-3000:]
+    shell, python = ("\n".join(blocks(page, language)) for language in ("sh", "python"))
+    monkeypatch.chdir(tmp_path)
+
+    def run(*command):
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-3000:]
+
+    run("bash", "-euo", "pipefail", "-c", shell)
+    if page.name == "README.md":
+        run(sys.executable, "-c", python)
+    else:
+        exec(compile(python, page.name, "exec"), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda each: each.name)

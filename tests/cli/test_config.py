@@ -175,7 +175,8 @@ def test_a_moved_input_does_not_differ():
 )
 def test_a_dataset_that_replaced_its_parent_is_rebuilt(tmp_path, monkeypatch, split):
     monkeypatch.chdir(tmp_path)
-    job = "pairs --items items.tsv --labels labels.tsv --label-columns a,b,label --output out --overwrite --negatives 1"
+    job = "pairs --items items.tsv --labels labels.tsv --label-columns a,b,label --output out --overwrite"
+    job += " --negatives 1" * (split in ("hash", "item"))  # the splits that negatives depend on
     write_week(tmp_path, 100, 150)
     pairfold(*job.split(), "--split-by", *split.split())
     write_week(tmp_path, 130, 260)

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = ["tests.support.loopback"]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin in every process
 # A shell starts a background job with Ctrl-C ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -18,6 +19,18 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# These folders test what a build writes, and not how it is run. Unless a test is marked `local_runner`, its builds in
+# this process use tests/support/plain_runner.py. tests/combinations runs the same features on the real runner.
+_PLAIN = {"conflicts", "negatives", "pairs", "recipes", "similar", "splits", "text"}
+_PLAIN |= {"cli", "diffing", "loading", "report", "scoring"}
+_plain = False
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    global _plain
+    _plain = item.path.parent.name in _PLAIN and not item.get_closest_marker("local_runner")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,6 +47,7 @@ def quick_builds():
 
     from beam_pipeline.dataset import disk
     from beam_pipeline.runners.launch import Runner
+    from tests.support.plain_runner import run_plainly
 
     gc.freeze()  # or each full collection walks all of TensorFlow
     gc.set_threshold(100_000)
@@ -60,7 +74,7 @@ def quick_builds():
         with contextlib.ExitStack() as patches:
             for shortcut in shortcuts + [unpacked] * (workers == 1):
                 patches.enter_context(mock.patch.object(*shortcut))
-            run_here(runner, build, workers, scratch)
+            (run_plainly if workers == 1 and _plain else run_here)(runner, build, workers, scratch)
 
     # test_flushing.py checks what is flushed. The other tests need not wait for the disk.
     with (

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tests.support.running import SAMPLE, pairfold
 from tests.support.shared import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PLAIN_COMMAND = re.compile(r"^pairfold ([^|&<>$\n]*)$", re.MULTILINE)
 
 
 def blocks(page, language):
@@ -30,7 +32,7 @@ def sample(tmp_path_factory):
 
 @pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "(?:sh|python)")], ids=lambda each: each.name)
 def test_the_blocks_run(page, sample, tmp_path, monkeypatch):
-    """Only the README's Python gets a process of its own, since it takes seconds to import TensorFlow."""
+    """The README runs as a user would run it. The other pages' Python and plain commands run in this process."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copytree(sample, tmp_path / "out/sample", symlinks=True)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -41,11 +43,16 @@ def test_the_blocks_run(page, sample, tmp_path, monkeypatch):
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-3000:]
 
-    run("bash", "-euo", "pipefail", "-c", shell)
     if page.name == "README.md":
+        run("bash", "-euo", "pipefail", "-c", shell)
         run(sys.executable, "-c", python)
-    else:
-        exec(compile(python, page.name, "exec"), {})
+        return
+    for at, lines in enumerate(PLAIN_COMMAND.split(shell.replace("\\\n", ""))):
+        if at % 2:
+            pairfold(*shlex.split(lines, comments=True))
+        elif lines.strip():
+            run("bash", "-euo", "pipefail", "-c", lines)
+    exec(compile(python, page.name, "exec"), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda each: each.name)

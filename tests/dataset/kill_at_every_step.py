@@ -40,6 +40,7 @@ def die_at(step):
 
 if __name__ == "__main__":
     old, new, folder = sys.argv[1:]
+    os.fsync = lambda _: None  # a killed process loses nothing that it has written
     for step in itertools.count():
         if old != "-":
             shutil.copytree(old, f"{folder}/{step}", symlinks=True)

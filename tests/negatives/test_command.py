@@ -180,6 +180,7 @@ def test_what_is_doubtful_about_a_run_is_said(inputs, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["vec", "text", "random"])
+@pytest.mark.local_runner
 def test_shards_blocks_and_buckets_change_no_byte(kind, tmp_path, monkeypatch):
     """Every query is in the way of the others, so that the second search and the second draw have work too."""
     hubs, rng = range(54, 60), np.random.default_rng(0)

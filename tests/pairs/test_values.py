@@ -36,6 +36,7 @@ def build(folder, items, *flags, status=0):
 
 
 @pytest.mark.parametrize(("negatives", "values"), [(21, "by offset"), (10, "carried"), (10, "by span")])
+@pytest.mark.local_runner
 def test_every_side_of_a_tuple_has_its_item_under_its_own_names(tmp_path, monkeypatch, negatives, values):
     suffixes, renamed = set(), splice.renamed
     monkeypatch.setattr(splice, "renamed", lambda *given: suffixes.update(given[1]) or renamed(*given))
@@ -57,6 +58,7 @@ def test_every_side_of_a_tuple_has_its_item_under_its_own_names(tmp_path, monkey
         assert record == expected
 
 
+@pytest.mark.local_runner
 def test_values_are_saved_once_while_there_is_room_and_then_carried(tmp_path, monkeypatch):
     rng, saved, save = random.Random(0), [], Job.save_values
     items = write_items(tmp_path / "items", [{"id": b"v%d" % at, "vec": rng.randbytes(1500)} for at in range(400)])

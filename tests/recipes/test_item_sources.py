@@ -53,6 +53,7 @@ def all_sources(folder):
     return ["--items", folder / "items.tfrecord", *tables, *files, "--item-types", "price:float"]
 
 
+@pytest.mark.local_runner
 def test_sources_are_merged_by_id_with_the_same_bytes_however_values_travel(data, tmp_path, monkeypatch):
     flags, items = [*all_sources(data[0]), "--labels", data[0] / "labels.tsv"], merged(*data[1:])
     out = build(tmp_path, *flags)

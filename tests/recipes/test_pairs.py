@@ -108,6 +108,7 @@ def test_bytes_do_not_depend_on_row_order_or_on_how_items_are_filed(built, tmp_p
 
 
 @pytest.mark.parametrize("values", ["by offset", "carried", "by span"])
+@pytest.mark.local_runner
 def test_bytes_are_the_same_by_the_paths_that_large_jobs_take(given, built, tmp_path, monkeypatch, values):
     """Many spans, buckets, salts and pieces, in two levels; and each way by which values reach their shard."""
     monkeypatch.setattr(building, "_LARGE_INPUT", 0)

@@ -1,12 +1,16 @@
 """Random combinations of flags, over three generations of --keep-folds. PAIRFOLD_SEEDS=200 tries more of them."""
 
 import os
+from unittest import mock
 
 import pytest
 
+from beam_pipeline.runners.launch import Runner
 from tests.combinations import checks
 from tests.combinations.world import SPLITS, Choice, weeks
+from tests.support.plain_runner import run_plainly
 from tests.support.running import digests, pairfold
+from tests.support.shortcuts import shortcuts
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PAIRFOLD_SEEDS", len(SPLITS)))))
@@ -17,7 +21,8 @@ def test_every_generation_is_right(seed, tmp_path):
         split = ["--keep-folds", out, "--seed", number] if number else choice.split_flags()
         inputs = week.write(tmp_path / f"week-{number}", choice)
         flags = [*split, *choice.audit_flags(), *choice.negative_flags()]
-        pairfold("pairs", *inputs, *flags, "--output", out, "--overwrite")
+        with shortcuts(), mock.patch.object(Runner, "_run_here", run_plainly):
+            pairfold("pairs", *inputs, *flags, "--output", out, "--overwrite")
         built = checks.Built(out, week, choice)
         for check in checks.ALL:
             check(built)
@@ -34,5 +39,6 @@ def test_every_generation_is_right(seed, tmp_path):
         # Items, groups and hashed pairs are remembered while they are away. Other pairs are kept from week to week.
         before = now if choice.split in ("stratified", "shuffle") else before | now
 
+    # The real runner builds the last generation again.
     pairfold("pairs", "--config", out / "job.toml", "--output", tmp_path / "again")
     assert digests(tmp_path / "again") == digests(out)

@@ -61,6 +61,7 @@ def test_an_export(dataset, out):
     pairfold("export", dataset, "--output", out)
 
 
+@pytest.mark.usefixtures("quick_beam")
 def test_ones_own_pipeline(out):
     with beam.Pipeline(runner="FnApiRunner") as pipeline:
         items = pipeline | "Items" >> beam.Create([{"id": "a", "x": 1}, {"id": "b", "x": 2}])

@@ -9,6 +9,7 @@ import beam_pipeline as pf
 from tests.support.making import example, random_pairs, videos, write_items, write_rows
 from tests.support.running import digests, manifest, pairfold, records
 
+pytestmark = pytest.mark.usefixtures("quick_beam")
 ITEMS, ROWS = videos(60), random_pairs(60, 200)
 
 

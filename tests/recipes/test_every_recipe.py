@@ -57,4 +57,5 @@ def test_shuffling_is_seeded_anew_each_epoch_and_mixes_the_files(built, loader):
     assert sorted(first) == sorted(second) == sorted(stored)
     assert second != first and first[:50] == order(50, seed=1) != order(50, seed=2)
     # Files are stored one after another, so a mixed epoch starts with rows from all along that order.
-    assert {4 * stored.index(row) // len(stored) for row in first[: len(first) // 2]} == {0, 1, 2, 3}
+    places = {row: at for at, row in enumerate(stored)}
+    assert {4 * places[row] // len(stored) for row in first[: len(first) // 2]} == {0, 1, 2, 3}

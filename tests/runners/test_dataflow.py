@@ -89,6 +89,7 @@ def test_a_dry_run_goes_through_beams_validation():
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.usefixtures("quick_beam")
 def test_each_other_recipe_passes_a_dry_run(recipe, store):
     arguments = [each.replace(str(EXAMPLES), store.url) for each in RECIPES[recipe]]
     flags = [*CLOUD, f"--temp_location={store.url}", "--dry-run", "--json"]
@@ -203,6 +204,7 @@ def test_the_package_asks_for_every_library_that_a_build_imports(tmp_path):
     ("flags", "asked"),
     [("--split-by=item", ByItem.gigabytes), ("--split-by=item --flexrs_goal=COST_OPTIMIZED", 0)],
 )
+@pytest.mark.usefixtures("quick_beam")
 def test_only_the_step_that_decides_asks_for_a_larger_worker(store, flags, asked):
     job = submit(store, "pairs", *store.upload(SAMPLE), "--output", f"{store.url}/out", *flags.split())
     graph = job.pipeline(lambda url: fetch(store, url)).components

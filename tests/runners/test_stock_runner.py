@@ -9,7 +9,6 @@ from apache_beam.transforms import core
 
 from beam_pipeline.errors import DataError
 from beam_pipeline.runners.launch import Runner
-from tests.support.plain_runner import run_plainly
 from tests.support.recipes import RECIPES
 from tests.support.running import SAMPLE, digests, manifest, pairfold
 
@@ -52,7 +51,5 @@ def test_the_stock_runner_gives_the_same_dataset(name, tmp_path, monkeypatch):
     pairfold(*JOBS[name], "--workers", 1, "--output", tmp_path / "ours")
     monkeypatch.setattr(Runner, "_run_here", run_on_stock_beam)
     pairfold(*JOBS[name], "--workers", 1, "--output", tmp_path / "stock")
-    monkeypatch.setattr(Runner, "_run_here", run_plainly)
-    pairfold(*JOBS[name], "--workers", 1, "--output", tmp_path / "plain")
-    assert digests(tmp_path / "stock") == digests(tmp_path / "ours") == digests(tmp_path / "plain")
-    assert manifest(tmp_path / "stock") == manifest(tmp_path / "ours") == manifest(tmp_path / "plain")
+    assert digests(tmp_path / "stock") == digests(tmp_path / "ours")
+    assert manifest(tmp_path / "stock") == manifest(tmp_path / "ours")

@@ -122,6 +122,7 @@ def test_a_chain_that_is_too_large_for_a_fold_names_the_threshold(tmp_path, spli
     assert "too large" not in pairfold("plan", *flags, *advised).out
 
 
+@pytest.mark.usefixtures("quick_beam")
 def test_a_pipeline_of_ones_own(tmp_path):
     with beam.Pipeline(runner="FnApiRunner") as pipeline:
         items = pipeline | "Items" >> beam.Create([{"id": key, "text": text} for key, text in TEXTS.items()])

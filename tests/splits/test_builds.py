@@ -227,6 +227,7 @@ def test_the_advice_on_dates_works_and_negatives_take_their_rows_time(project):
         assert sorted(first for first, _ in fold[name]) == sorted(row[0] for row in these for _ in range(1 + row[2]))
 
 
+@pytest.mark.usefixtures("quick_beam")
 def test_ones_own_pipeline_splits_by_a_column_and_by_a_field(project):
     items = [example(id=name.encode(), title=t.encode(), shop=shop.encode()) for name, (t, shop) in ITEMS.items()]
     steps = {

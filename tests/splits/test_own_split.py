@@ -38,6 +38,7 @@ def flags(tmp_path, monkeypatch):
     return [*files, "--folds", 3, "--label-step", 4]
 
 
+@pytest.mark.usefixtures("quick_beam")
 def test_it_builds_and_plans_and_serves_a_pipeline_of_ones_own(flags, tmp_path):
     built = json.loads(pairfold("pairs", *flags, "--split-by", "label", "--output", tmp_path / "out", "--json").out)
     for fold in range(3):

@@ -1,7 +1,8 @@
 """Runs a pipeline's steps one after another on lists, for the hundreds of tiny builds that test what is written.
 
 Most of such a build's time on a real runner goes into serializing its graph and setting up each stage. This has
-neither, and so no coders. tests/conftest.py says which tests use it, and test_stock_runner.py that it agrees with Beam.
+neither, and so no coders. tests/conftest.py says which tests use it. tests/combinations, and the tests with
+two workers, check that it agrees with the real one.
 """
 
 import shutil

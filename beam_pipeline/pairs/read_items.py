@@ -29,6 +29,7 @@ from beam_pipeline.tables.items import ItemRows, ItemSpec, SurveyedItems, read_i
 from beam_pipeline.tables.rows import rejected_rows
 
 _SMALL_BLOCK, _BLOCK_OVERHEAD = 512 << 10, 2 << 10
+_SMALLEST_MAPPED = BATCH
 _TABLE_OVERHEAD = 16 << 10  # about what a table costs beyond its values, which counts where files are tiny
 # The small tables that are held lie between the large blocks that come and go, and leave gaps in the heap that no later
 # block fits. The gaps are given back to the system each time that blocks of this many bytes have been saved.
@@ -267,7 +268,10 @@ class ItemMaker:
         medium = sizes[(sizes >= references.MEDIUM) & (sizes < references.LARGE)]
         in_place = rows.in_place and block is rows.block
         if 2 * medium.sum() > len(block.data) and self._may_save(len(block.data)):
-            least, in_place = references.MEDIUM, in_place and not self.job.reads_by_offset
+            # Writers map such values into memory. If an input is then cut short, a signal kills the process, which
+            # only a launcher with workers of its own survives to explain. Small files would make too many mappings.
+            may_map = self.job.shuffling.workers > 1 and origin.file.size >= _SMALLEST_MAPPED
+            least, in_place = references.MEDIUM, in_place and (may_map or not self.job.reads_by_offset)
         elif self.job.reads_files and sizes.max(initial=0) >= references.LARGE:
             least = references.LARGE
         else:

@@ -9,7 +9,7 @@ _MOST_BITS = 24
 
 
 class HashSet:
-    """`known` is sorted. A table of their high bits turns most other hashes away, in a tenth of a search's time."""
+    """`known` is sorted. A table of their high bits spares most other hashes the search."""
 
     def __init__(self, known: Array) -> None:
         bits = min(len(known).bit_length() + 3, _MOST_BITS)

@@ -22,6 +22,7 @@ MEDIUM = 512  # one of this size is worth a reference of its own
 SMALLEST = 32  # a shorter value is carried, since a reference to it would be no smaller
 FIRST_SAVED = 1 << 32  # files with lower numbers are inputs, and the run itself saved the others
 _MAPPED_FILES = 4096
+_WINDOW = 1 << 30  # of a buffer, since the offset in one of Arrow's views has 31 bits
 _OPEN_FILES = min(max(os.sysconf("SC_OPEN_MAX") // 2, 128), _MAPPED_FILES)
 
 
@@ -94,6 +95,11 @@ def gather(buffers: Sequence[pa.Buffer], slots: Array, offsets: Array, sizes: Ar
     limits = np.array([each.size for each in buffers])
     if (offsets + sizes > limits[slots]).any():
         raise DataError("a file of the run was cut short or changed while it ran. Run again.")
+    if offsets.max(initial=0) >= _WINDOW:
+        windows = pa.array(offsets // _WINDOW * len(buffers) + slots).dictionary_encode()
+        places = (divmod(each, len(buffers)) for each in windows.dictionary.to_pylist())
+        buffers = [buffers[slot].slice(window * _WINDOW) for window, slot in places]
+        slots, offsets = windows.indices.to_numpy(), offsets % _WINDOW
     views = np.zeros((len(sizes), 4), np.int32)  # Arrow's view: a size, and then 12 bytes or a prefix and a place
     views[:, 0], views[:, 2], views[:, 3] = sizes, slots, offsets
     is_short = (sizes <= 12) & (sizes > 0)
@@ -107,8 +113,8 @@ def gather(buffers: Sequence[pa.Buffer], slots: Array, offsets: Array, sizes: Ar
 class Filler:
     """Fills in values from the files that `path_of` names.
 
-    Small values are copied from saved files that are mapped into memory. Large ones and those of inputs are read by
-    offset, which is as quick and gives an error, not a signal, if the file has been cut short.
+    Small values are copied from files that are mapped into memory. Large ones are read by offset, which is as quick and
+    gives an error, not a signal, if the file has been cut short.
     """
 
     def __init__(self, path_of: Callable[[int], str]) -> None:
@@ -133,7 +139,7 @@ class Filler:
         cuts[before + 1] += lead
         full = edges + strings.bounds_of(references["size"])[bounds]
         in_store = not storage.is_local(self._path_of(int(references["file"][0])))
-        read = ((references["size"] >= LARGE) | (references["file"] < FIRST_SAVED)) & (not in_store)
+        read = (references["size"] >= LARGE) & (not in_store)
         if read.sum() * 8 > len(read):
             return self._one_by_one(data, cuts[before + 1], references, read, int(full[-1])), full
 

@@ -36,6 +36,20 @@ def test_the_file_holds_the_chunks(tmp_path, size, step):
     assert write(tmp_path / "file", data, step) == data
 
 
+@pytest.mark.parametrize("size", [25_000, 200_000])
+def test_an_early_flush_that_fails_is_not_lost(tmp_path, monkeypatch, size):
+    faults = [OSError(errno.EIO, "Input/output error")]
+
+    def failing_once(_):
+        if faults:
+            raise faults.pop()
+
+    monkeypatch.setattr(direct, "FLUSH_EVERY", 20_000)
+    monkeypatch.setattr(os, "fsync", failing_once)
+    with pytest.raises(OSError, match="Input/output"):
+        write(tmp_path / "file", bytes(size), 5000)
+
+
 def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, monkeypatch):
     real = os.write
 

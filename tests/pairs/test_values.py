@@ -2,6 +2,9 @@
 
 import os
 import random
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -78,6 +81,33 @@ def test_values_are_saved_once_while_there_is_room_and_then_carried(tmp_path, mo
         outputs.append(digests(tmp_path / "out"))
     assert outputs[0] == outputs[1] == outputs[2]
     assert 600_000 < saved[0] < 700_000 and 200_000 < saved[1] <= 300_000 and saved[2] == 0
+
+
+MAPPING_THE_INPUT = """
+import os, sys
+from beam_pipeline.cli.main import main
+from beam_pipeline.pairs import read_items
+from beam_pipeline.records import references
+read_items._SMALLEST_MAPPED, gather, items = 0, references.gather, sys.argv[3]
+flags = [*sys.argv[1:], "--workers=2"]
+assert main([*flags, "--output=whole"]) == 0
+references.gather = lambda *given: os.truncate(items, 0) or gather(*given)
+sys.exit(main([*flags, "--output=cut"]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the workers must inherit the patches")
+def test_workers_map_an_input_and_one_that_is_cut_short_meanwhile_is_named(tmp_path):
+    rng = random.Random(0)
+    items = write_items(tmp_path / "items", [{"id": b"v%d" % at, "vec": rng.randbytes(1500)} for at in range(400)])
+    build(tmp_path, items)
+    command = [sys.executable, "-c", MAPPING_THE_INPUT, "pairs", "--items", items, "--labels", tmp_path / "labels.tsv"]
+    done = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"PAIRFOLD_DEBUG": "1"}
+    )
+    assert digests(tmp_path / "whole") == digests(tmp_path / "out")
+    assert done.returncode == 1 and f"error: {items} changed during the run" in done.stderr
+    assert f"killed by signal {signal.SIGBUS:d}" in done.stderr and not (tmp_path / "cut").exists()
 
 
 @pytest.mark.parametrize(

@@ -50,3 +50,18 @@ def test_a_file_that_was_cut_short_is_an_error(tmp_path, source):
     wanted = pa.array([np.array([(source, 50, 0, 60)], references.REFERENCE).tobytes()], BYTES)
     with pytest.raises(DataError, match="cut short"):
         references.Filler(lambda _: str(tmp_path / "file")).fill(pa.array([b""], BYTES), wanted)
+
+
+def test_small_values_are_picked_from_beyond_the_reach_of_32_bits(tmp_path):
+    offsets = [7, 2**30 - 3, 2**31 + 1, 2**32 + 5, 2**32 + 700]
+    values = [bytes([at + 1]) * size for at, size in enumerate([600, 600, 9, 600, 40])]
+    with open(tmp_path / "sparse", "wb") as file:
+        for offset, value in zip(offsets, values, strict=True):
+            file.seek(offset)
+            file.write(value)
+    wanted = np.array(
+        [(0, *each) for each in zip(offsets, [1] * 5, map(len, values), strict=True)], references.REFERENCE
+    )
+    filler = references.Filler(lambda _: str(tmp_path / "sparse"))
+    data, bounds = filler.fill(pa.array([b"<>"] * 5, BYTES), references.pack(wanted, np.arange(6)))
+    assert strings.cut(data, bounds).to_pylist() == [b"<" + value + b">" for value in values]

@@ -1,6 +1,5 @@
 """What holds for all the text and tensor recipes, on their bundled samples."""
 
-import itertools
 import os
 
 import numpy as np
@@ -48,14 +47,13 @@ def test_load_and_batches_agree(built):
 
 @pytest.mark.parametrize("loader", ["load", "batches"])
 def test_shuffling_is_seeded_anew_each_epoch_and_mixes_the_files(built, loader):
-    def order(most=None, **settings):
+    def order(**settings):
         rows = getattr(pf, loader)(built, **settings)
-        return identities(itertools.islice(rows.as_numpy_iterator() if loader == "load" else rows, most))
+        return identities(rows.as_numpy_iterator() if loader == "load" else rows)
 
     stored, both = identities(pf.batches(built, shuffle=False)), order(seed=1, epochs=2)
     first, second = both[: len(stored)], both[len(stored) :]
     assert sorted(first) == sorted(second) == sorted(stored)
-    assert second != first and first[:50] == order(50, seed=1) != order(50, seed=2)
+    assert second != first == order(seed=1) != order(seed=2)
     # Files are stored one after another, so a mixed epoch starts with rows from all along that order.
-    places = {row: at for at, row in enumerate(stored)}
-    assert {4 * places[row] // len(stored) for row in first[: len(first) // 2]} == {0, 1, 2, 3}
+    assert {4 * stored.index(row) // len(stored) for row in first[: len(first) // 2]} == {0, 1, 2, 3}

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from beam_pipeline.engine.batching import BATCH, in_slices, together, with_columns
 from beam_pipeline.engine.grouping import Buckets, Group, GroupTables
 from beam_pipeline.engine.salting import Load, measure_load
-from beam_pipeline.engine.steps import FlatMapTables, Tables
+from beam_pipeline.engine.steps import FlatMapTables, Tables, flattened
 from beam_pipeline.job import schemas
 from beam_pipeline.job.job import Job
 from beam_pipeline.job.ledger import FlatMapAndCount, Ledger
@@ -83,7 +83,7 @@ class ReadSources(beam.PTransform):
             naming | f"Ids{at}" >> ItemsOfNames(self._job, self._ledger, key, *arguments)
             for at, (key, naming) in enumerate(namings.items(), 1)
         ]
-        return items | "AllIds" >> beam.Flatten() if len(items) > 1 else items[0]
+        return flattened(tuple(items), "AllIds")
 
     def _read_added(self, source: Source) -> beam.PTransform:
         if source.spec:

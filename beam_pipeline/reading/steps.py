@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from beam_pipeline import storage
 from beam_pipeline.engine.batching import batched, with_columns
-from beam_pipeline.engine.steps import FlatMapTo, Spread, Tables
+from beam_pipeline.engine.steps import FlatMapTo, Spread, Tables, flattened
 from beam_pipeline.job import schemas
 from beam_pipeline.job.counts import Counts, Notes, RowCounts, Warnings
 from beam_pipeline.job.job import Input, Job
@@ -177,7 +177,7 @@ class ReadRows(beam.PTransform):
             | name >> FlatMapAndCount(self._ledger, _read, job, reader, roles, schema=self._schema, also=[REJECTED])
             for name, each in spans.items()
         ]
-        return tables | beam.Flatten() if len(tables) > 1 else tables[0]
+        return flattened(tuple(tables), "Flatten")
 
 
 _Placed = tuple[tuple[int, int], Heading, str]  # a file's place in the input, its heading and its path

@@ -84,13 +84,16 @@ def test_values_are_saved_once_while_there_is_room_and_then_carried(tmp_path, mo
 
 
 MAPPING_THE_INPUT = """
-import os, sys
+import multiprocessing, os, sys
 from beam_pipeline.cli.main import main
 from beam_pipeline.pairs import read_items
 from beam_pipeline.records import references
 read_items._SMALLEST_MAPPED, gather, items = 0, references.gather, sys.argv[3]
 flags = [*sys.argv[1:], "--workers=2"]
 assert main([*flags, "--output=whole"]) == 0
+# Only one worker goes on. A second, which maps the file after the cut, would report it before the signal comes.
+first, fill = multiprocessing.Lock(), references.Filler.fill
+references.Filler.fill = lambda *given: first.acquire() and fill(*given)
 references.gather = lambda *given: os.truncate(items, 0) or gather(*given)
 sys.exit(main([*flags, "--output=cut"]))
 """

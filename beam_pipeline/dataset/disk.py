@@ -53,20 +53,15 @@ def flush(paths: Iterable[str]) -> None:
 def _flush(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        flush_open(descriptor)
+        os.fsync(descriptor)
         if hasattr(fcntl, "F_FULLFSYNC") and os.path.isdir(path):  # on macOS, fsync stops at the drive's own cache
             with contextlib.suppress(OSError):
                 fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    finally:
-        os.close(descriptor)
-
-
-def flush_open(descriptor: int) -> None:
-    try:
-        os.fsync(descriptor)
     except OSError as error:
         if error.errno != errno.EINVAL:  # some network file systems cannot flush a folder
             raise
+    finally:
+        os.close(descriptor)
 
 
 def flush_tree(folder: str) -> None:

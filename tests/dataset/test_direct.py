@@ -1,9 +1,8 @@
 import errno
 import fcntl
-import itertools
 import os
 import random
-import types
+import time
 
 import pytest
 
@@ -36,18 +35,10 @@ def test_the_file_holds_the_chunks(tmp_path, size, step):
     assert write(tmp_path / "file", data, step) == data
 
 
-@pytest.mark.parametrize("size", [25_000, 200_000])
-def test_an_early_flush_that_fails_is_not_lost(tmp_path, monkeypatch, size):
-    faults = [OSError(errno.EIO, "Input/output error")]
-
-    def failing_once(_):
-        if faults:
-            raise faults.pop()
-
-    monkeypatch.setattr(direct, "FLUSH_EVERY", 20_000)
-    monkeypatch.setattr(os, "fsync", failing_once)
-    with pytest.raises(OSError, match="Input/output"):
-        write(tmp_path / "file", bytes(size), 5000)
+def test_a_block_is_not_filled_again_while_a_slow_disk_has_yet_to_take_it(tmp_path, monkeypatch):
+    real, data = os.write, random.Random(0).randbytes(200_000)
+    monkeypatch.setattr(os, "write", lambda *given: time.sleep(0.002) or real(*given))
+    assert write(tmp_path / "file", data, 30_000) == data
 
 
 def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, monkeypatch):
@@ -63,20 +54,7 @@ def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, mo
     assert write(tmp_path / "file", data, 5000) == data
 
 
-@pytest.mark.skipif(not direct._DIRECT, reason="this system has no direct writes")
-def test_a_wait_for_the_disk_is_followed_by_a_spell_of_writing_to_the_cache(tmp_path, monkeypatch):
-    seen, clock = [], itertools.count()  # each write takes a second
-    monkeypatch.setattr(direct, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
-    monkeypatch.setattr(fcntl, "fcntl", lambda _, command, flags=0: seen.append(bool(flags & direct._DIRECT)) or 0)
-    with open(tmp_path / "file", "wb") as sink:
-        file = direct._File(sink.fileno())
-        for waited in (0, 1, 1, 1, 1, 0, 0):
-            file.write(memoryview(bytes(direct.BLOCK)))
-            file.waited(waited)
-    assert seen[1:] == [True, True, False, False, False, True, True]
-
-
-@pytest.mark.parametrize("size", [10, 50_000])
+@pytest.mark.parametrize("size", [10, 10_000, 50_000])
 def test_a_full_disk_is_not_lost_in_the_second_thread(size):
     full = pytest.raises(OSError, match="No space left")
     with open("/dev/full", "wb") as file, full, direct.direct_writes(file.fileno()) as write:

@@ -60,8 +60,9 @@ def test_add_beam_flags():
 
 def test_receive():
     channel, data = data_plane.InMemoryDataChannel(), fn_api.Elements.Data(instruction_id="a", data=b"x")
-    beam_internals.receive(channel, [data])
-    assert list(channel.input_elements("a", None)) == [data]
+    beam_internals.receive(channel, coming := iter([data] * 3))
+    taken = channel.input_elements("a", None)
+    assert [next(taken), next(coming), *taken] == [data] * 3
 
 
 def test_the_embedded_worker_is_what_ours_stand_in_for():

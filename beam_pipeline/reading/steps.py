@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline import storage
-from beam_pipeline.engine.batching import batched, with_columns
+from beam_pipeline.engine.batching import BATCH, batched, with_columns
 from beam_pipeline.engine.steps import FlatMapTo, Spread, Tables, flattened
 from beam_pipeline.job import schemas
 from beam_pipeline.job.counts import Counts, Notes, RowCounts, Warnings
@@ -30,6 +30,7 @@ from beam_pipeline.tables.texts import LabelledTexts
 Survey = Callable[[Input, int], Any]  # from a file and a span's size to its survey: a dataclass with `spans`
 Surveyed = list[tuple[Input, Any]]  # one file with its survey, or several small ones
 _SMALLEST_SPAN, _LARGEST_SPAN = 1 << 20, 1 << 27
+_SPANS_A_WORKER = 16
 _FILES_AT_ONCE = 256  # in one element, however small they are
 _READ_AT_ONCE = 2 << 20  # bytes of rows, which grow on their way to being records
 
@@ -62,8 +63,10 @@ class DealSpans(beam.PTransform):
 
 
 def span_bytes(job: Job, inputs: Sequence[Input]) -> int:
+    """Each worker has as many spans as any other, and enough that a slow one can leave some to the rest."""
     share = sum(each.file.size for each in inputs) // job.shuffling.workers + 1
-    return max(-(-share // -(-share // _LARGEST_SPAN)), _SMALLEST_SPAN)
+    spans = max(-(-share // _LARGEST_SPAN), min(share // BATCH, _SPANS_A_WORKER))
+    return max(-(-share // spans), _SMALLEST_SPAN)
 
 
 def _list(_: bytes, job: Job, flags: Sequence[str]) -> Iterator[tuple[int, tuple[list[Input], int]]]:

@@ -6,6 +6,7 @@ The two context managers patch Beam for speed, and undo that when they end. docs
 import argparse
 import contextlib
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import apache_beam as beam
@@ -45,8 +46,8 @@ def add_flag(options: PipelineOptions, flag: str) -> None:
 
 
 def receive(channel: data_plane.InMemoryDataChannel, data: Iterable[fn_api.Elements.Data]) -> None:
-    """Hands the channel elements that came from another process."""
-    channel._inputs.extend(data)
+    """Hands the channel elements from another process. It takes each only when it has worked off those before."""
+    channel._inputs = itertools.chain(channel._inputs, data)
 
 
 class _Unsampled(statesampler.StateSampler):

@@ -142,9 +142,9 @@ class Runner:
         with (
             beam_internals.remembering_signatures(),
             beam_internals.ending_bundles_promptly(),
-            worker_processes(workers, self.options) if workers > 1 else contextlib.nullcontext(),
+            worker_processes(workers, self.options) if workers > 1 else contextlib.nullcontext() as pile,
         ):
-            pipeline = beam.Pipeline(LocalRunner(workers, scratch), self.options)
+            pipeline = beam.Pipeline(LocalRunner(workers, scratch, pile), self.options)
             shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it
             build(pipeline)
             # Pipeline.run would first serialize and parse the whole graph, only to test that it can.

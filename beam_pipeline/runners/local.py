@@ -15,6 +15,7 @@ from apache_beam.runners.runner import PipelineState
 from apache_beam.runners.worker.bundle_processor import DATA_INPUT_URN, DATA_OUTPUT_URN
 
 from beam_pipeline.runners.beam_internals import run_bundle
+from beam_pipeline.runners.pile import Pile
 from beam_pipeline.runners.spent_files import Holders
 
 
@@ -67,11 +68,11 @@ def _noting(get_buffer: Callable[[bytes, str], Any], holders: Holders) -> Callab
 
 
 class LocalRunner(fn_runner.FnApiRunner):
-    """It removes the tables' files in the folder `scratch` once they are spent."""
+    """It removes the tables' files in the folder `scratch` once they are spent. `pile` is that of its workers."""
 
-    def __init__(self, workers: int = 1, scratch: str | None = None) -> None:
+    def __init__(self, workers: int = 1, scratch: str | None = None, pile: Pile | None = None) -> None:
         super().__init__()
-        self.workers, self._scratch = workers, scratch
+        self.workers, self._scratch, self._pile = workers, scratch, pile
 
     def run_stages(self, graph: translations.TransformContext, stages: list) -> fn_runner.RunnerResult:
         handlers = worker_handlers.WorkerHandlerManager(
@@ -114,4 +115,4 @@ class LocalRunner(fn_runner.FnApiRunner):
             inputs[name] = context.pcoll_buffers.get(buffer) or execution.ListBuffer(bundle.get_input_coder_impl(name))
             if buffer == translations.IMPULSE_BUFFER:
                 inputs[name].append(execution.ENCODED_IMPULSE_VALUE)
-        run_bundle(self, bundle, inputs)
+        run_bundle(self, bundle, self._pile.dealing(inputs) if self._pile else inputs)

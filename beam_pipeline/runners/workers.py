@@ -27,6 +27,7 @@ from apache_beam.runners.worker.data_plane import InMemoryDataChannel
 
 from beam_pipeline.errors import DataError
 from beam_pipeline.runners import beam_internals, progress
+from beam_pipeline.runners.pile import Pile
 
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # a fork is not safe on macOS
 
@@ -47,6 +48,15 @@ class _LauncherState:
     def get_raw(self, key: fn_api.StateKey, token: bytes | None = None) -> tuple[bytes, bytes | None]:
         self._pipe.send(("state", key.SerializeToString(), token))
         return self._pipe.recv()
+
+
+def _inputs(pipe: Connection, instruction: str, first: bytes) -> Iterator[fn_api.Elements.Data]:
+    """A worker's first share of a stage's input, and then whatever it gets from the launcher's Pile."""
+    yield from fn_api.Elements.FromString(first).data
+    pipe.send(("more",))
+    while share := pipe.recv():
+        yield fn_api.Elements.Data(instruction_id=instruction, transform_id=share[0], data=share[1])
+        pipe.send(("more",))
 
 
 def _end_with_launcher() -> None:
@@ -72,7 +82,7 @@ def _serve(pipe: Connection, options: PipelineOptions) -> None:
             instruction, description, data = pipe.recv()
             request = fn_api.InstructionRequest.FromString(instruction)
             manager.register_process_bundle_descriptor(fn_api.ProcessBundleDescriptor.FromString(description))
-            beam_internals.receive(worker.data_conn.inverse(), fn_api.Elements.FromString(data).data)
+            beam_internals.receive(worker.data_conn.inverse(), _inputs(pipe, request.instruction_id, data))
             try:
                 response = worker.push(request).get()
             except Exception:
@@ -91,6 +101,7 @@ class _Pool:
         self.processes: list[Any] = []
         self.idle: list[tuple[Any, Connection]] = []
         self.failure: Exception | None = None
+        self.pile = Pile()
         self._lock = threading.Lock()
         for _ in range(size):
             ours, theirs = context.Pipe()
@@ -140,6 +151,8 @@ class _Handler(worker_handlers.EmbeddedWorkerHandler):
             match self._pipe.recv():
                 case "state", key, token:
                     self._pipe.send(self.state.get_raw(fn_api.StateKey.FromString(key), token))
+                case ("more",):
+                    self._pipe.send(self._pool.pile.take())
                 case "progress", *news:
                     progress.report(*news)
                 case "failed", text:
@@ -150,13 +163,13 @@ class _Handler(worker_handlers.EmbeddedWorkerHandler):
 
 
 @contextlib.contextmanager
-def worker_processes(count: int, options: PipelineOptions) -> Iterator[None]:
-    """Within the block, one FnApiRunner run uses these. Enter it before starting any thread: it forks."""
+def worker_processes(count: int, options: PipelineOptions) -> Iterator[Pile]:
+    """Within the block, one LocalRunner run uses these. Enter it before starting any thread: it forks."""
     pool = _Pool(count, options)
     register = worker_handlers.WorkerHandler.register_environment(python_urns.EMBEDDED_PYTHON, None)
     register(lambda *arguments: _Handler(pool, *arguments))
     try:
-        yield
+        yield pool.pile
     finally:
         register(worker_handlers.EmbeddedWorkerHandler)
         pool.stop()

@@ -28,7 +28,7 @@ def _write_records(path: Path, tables: Iterable[dict[str, Any]]) -> None:
     with open(path, "wb") as sink:
         for table in tables:
             records = encode.examples({name: pa.array(column) for name, column in table.items()})
-            data, bounds = strings.flat(strings.concat(bytes(framing.HEADER), records, bytes(framing.FOOTER)))
+            data, bounds = strings.flat(framing.blank(records))
             framing.seal(data, bounds)
             sink.write(data.data)
 

@@ -1,18 +1,25 @@
 """A TFRecord frame: 8 bytes of length, their masked CRC-32C, the record, and its masked CRC-32C."""
 
+import array
+import bisect
 import functools
 import io
 import itertools
+from collections.abc import Iterator
+from typing import Any
 
 import google_crc32c
 import numpy as np
 
-from beam_pipeline.records.strings import Array
+from beam_pipeline.records import strings
+from beam_pipeline.records.strings import Array, Strings
 
 HEADER, FOOTER = 12, 4
 OVERHEAD = HEADER + FOOTER
-_SMALL, _MANY = 512, 200
+_SMALL = 768
 _MASK = 0xA282EAD8
+_BLANK_HEADER = bytes(8) + bytes.fromhex("f62e80b0")  # with a footer of zeros before it, its CRC is that of no bytes
+_RESTART = 0x641F6454  # takes the CRC's register from all zeros to all ones
 
 
 def masked(crcs: Array) -> Array:
@@ -36,17 +43,6 @@ def length_crcs(lengths: Array) -> Array:
     return masked(crcs)
 
 
-def record_crcs(data: Array, starts: Array, stops: Array) -> Array:
-    crc, view = google_crc32c.value, data.data
-    if len(starts) < _MANY or len(starts) * _SMALL < len(data):
-        ranges = zip(starts.tolist(), stops.tolist(), strict=True)
-        return masked(np.array([crc(view[start:stop]) for start, stop in ranges], np.uint32))
-    # Reading a copy of a small record is quicker than making a view of it. The bytes between records are skipped.
-    sizes = np.diff(np.stack([starts, stops], axis=1).ravel(), prepend=0).tolist()
-    records = itertools.islice(map(io.BytesIO(view).read, sizes), 1, None, 2)
-    return masked(np.fromiter(map(crc, records), np.uint32, len(starts)))
-
-
 def words(data: Array) -> Array:
     """A view of `data` whose item i is the little-endian uint32 that starts at byte i."""
     return np.ndarray((max(len(data) - 3, 0),), "<u4", data.data, strides=(1,))
@@ -57,9 +53,58 @@ def starts_a_record(header: bytes) -> bool:
     return header[8:HEADER] == (((crc >> 15 | crc << 17) + _MASK) & 0xFFFFFFFF).to_bytes(4, "little")
 
 
+def _seams(data: Array) -> Array:
+    """A view of `data` whose item i is the 16 bytes from byte i on, such as a footer and the next header."""
+    return np.ndarray((max(len(data) - OVERHEAD + 1, 0),), f"V{OVERHEAD}", data.data, strides=(1,))
+
+
+def _as_seams(*columns: Array | int) -> Array:
+    found = np.empty((np.size(columns[0]), 4), "<u4")
+    found[:, 0], found[:, 1], found[:, 2], found[:, 3] = columns
+    return found.view(f"V{OVERHEAD}")[:, 0]
+
+
+def blank(records: Strings) -> Strings:
+    """Frames for `seal` to finish. More bytes may be put into their records first."""
+    return strings.concat(_BLANK_HEADER, records, bytes(FOOTER))
+
+
 def seal(data: Array, bounds: Array) -> None:
-    """Fills in the header and footer of each frame between `bounds`, whose record is already in place."""
-    starts, stops, view = bounds[:-1], bounds[1:], words(data)
-    lengths = stops - starts - OVERHEAD
-    view[starts], view[starts + 4], view[starts + 8] = lengths, 0, length_crcs(lengths)
-    view[stops - FOOTER] = record_crcs(data, starts + HEADER, stops - FOOTER)
+    """Fills in the header and footer of each `blank` frame between `bounds`, whose record is now in place."""
+    if len(bounds) < 2:
+        return
+    stops, lengths, view = bounds[1:] - FOOTER, np.diff(bounds) - OVERHEAD, data.data
+    # A blank seam leaves a CRC as it was at the start, so each record is read together with the seam before it.
+    edges = np.r_[bounds[0] + HEADER, stops]
+    if len(stops) * _SMALL < len(data):
+        records: Iterator[Any] = (view[start:stop] for start, stop in itertools.pairwise(edges.tolist()))
+    else:  # reading a copy of a small record is quicker than making a view of it
+        records = map(io.BytesIO(view[edges[0] :]).read, np.diff(edges).tolist())
+    crcs = masked(np.frombuffer(array.array("I", list(map(google_crc32c.value, records))), np.uint32))
+    headers = length_crcs(lengths)
+    _seams(data)[stops[:-1]] = _as_seams(crcs[:-1], lengths[1:], 0, headers[1:])
+    words(data)[[*(bounds[0] + np.array([0, 4, 8])), stops[-1]]] = lengths[0], 0, headers[0], crcs[-1]
+
+
+def first_damaged(data: Array, bounds: Array) -> int | None:
+    """Which of the frames between `bounds` is the first with a wrong CRC, if any is."""
+    if _intact(data, bounds):
+        return None
+    return bisect.bisect(range(len(bounds) - 1), False, key=lambda last: not _intact(data, bounds[: last + 2]))
+
+
+def _intact(data: Array, bounds: Array) -> bool:
+    """Checks all the records with one CRC, since a call for each would cost far more than their bytes do.
+
+    The complement of a record's own CRC clears the register, and `_RESTART` then sets it as at the start. With those in
+    place of the seams, the CRC of all the records is that of the last, unless one of them is damaged.
+    """
+    starts, stops, view, seams = bounds[:-1] + HEADER, bounds[1:] - FOOTER, words(data), _seams(data)
+    if not len(starts):
+        return True
+    stored, kept = view[stops] - np.uint32(_MASK), seams[stops[:-1]]
+    crcs = (stored << 15) | (stored >> 17)
+    seams[stops[:-1]] = _as_seams(~crcs[:-1], 0, 0, _RESTART)
+    found = google_crc32c.value(data.data[starts[0] : stops[-1]])
+    seams[stops[:-1]] = kept
+    return bool(found == crcs[-1] and (view[starts - 4] == length_crcs(stops - starts)).all())

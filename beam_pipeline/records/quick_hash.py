@@ -35,21 +35,28 @@ def of_strings(values: Strings) -> Array:
 def of_ranges(data: Array, starts: Array, stops: Array) -> Array:
     found, is_long = np.empty(len(starts), np.uint64), stops - starts > _SHORT
     long, short = np.flatnonzero(is_long), np.flatnonzero(~is_long)
-    values = map(data.data.__getitem__, map(slice, starts[long].tolist(), stops[long].tolist()))
-    found[long] = np.fromiter(map(xxhash.xxh3_64_intdigest, values), np.uint64, len(long))
+    view, digest = data.data, xxhash.xxh3_64_digest
+    ranges = zip(starts[long].tolist(), stops[long].tolist(), strict=True)
+    found[long] = np.frombuffer(b"".join([digest(view[start:stop]) for start, stop in ranges]), ">u8")
     if len(data) < 8:
         data = np.r_[data, np.zeros(8, np.uint8)]
     words = np.ndarray((len(data) - 7,), "<u8", data.data, strides=(1,))  # item i starts at byte i
     for first in range(0, len(short), _AT_ONCE):
-        some = short[first : first + _AT_ONCE]
+        some = short[first : first + _AT_ONCE] if len(long) else slice(first, first + _AT_ONCE)
         found[some] = _of_short(words, starts[some], stops[some] - starts[some])
     return found
 
 
 def _of_short(words: Array, starts: Array, sizes: Array) -> Array:
+    shortest, longest = int(sizes.min()), int(sizes.max())
+    sizes = sizes[:1] if shortest == longest else sizes
     state = (sizes.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for at in range(0, max(int(sizes.max()), 1), 8):
-        places = np.minimum(starts + at, len(words) - 1)  # the last few bytes are read as the end of an earlier word
-        word = words[places] >> ((starts + at - places) * 8).view(np.uint64) & _MASKS[np.clip(sizes - at, 0, 8)]
-        state = np.where(sizes > at, mixed(state ^ word), state) if at else mixed(state ^ word)
+    for at in range(0, max(longest, 1), 8):
+        places = starts + at
+        word = words[np.minimum(places, len(words) - 1)]
+        late = np.flatnonzero(places >= len(words))  # the last few bytes are read as the end of an earlier word
+        word[late] >>= ((places[late] - len(words) + 1) * 8).view(np.uint64)
+        if shortest < at + 8:
+            word &= _MASKS[np.clip(sizes - at, 0, 8)]
+        state = np.where(sizes > at, mixed(state ^ word), state) if at >= max(shortest, 1) else mixed(state ^ word)
     return state

@@ -135,27 +135,24 @@ class Filler:
         (data, edges), (references, bounds) = strings.flat(carried), unpack(column)
         if not len(references):
             return data, edges
-        cuts, _, before = _stretches(edges, references, bounds)
-        cuts[before + 1] += lead
+        places = np.repeat(edges[:-1] + lead, np.diff(bounds)) + references["at"]
         full = edges + strings.bounds_of(references["size"])[bounds]
         in_store = not storage.is_local(self._path_of(int(references["file"][0])))
         read = (references["size"] >= LARGE) & (not in_store)
-        if read.sum() * 8 > len(read):
-            return self._one_by_one(data, cuts[before + 1], references, read, int(full[-1])), full
+        if (count := np.count_nonzero(read)) * 8 > len(read):
+            return self._one_by_one(data, places, references, read, int(full[-1])), full
 
-        numbers = pa.array(references["file"][~read]).dictionary_encode()
+        mapped = ~read if count else slice(None)
+        numbers = pa.array(references["file"][mapped]).dictionary_encode()
         buffers = [pa.py_buffer(data), *map(self._buffer, numbers.dictionary.to_pylist())]
-        values = before + np.arange(len(before)) + 1  # their places among the stretches and values in turn
-        stretch = np.ones(len(cuts) - 1 + len(values), bool)
-        stretch[values] = False
-        slots, offsets, sizes = np.zeros((3, len(stretch)), np.int64)
-        offsets[stretch], sizes[stretch] = cuts[:-1], np.diff(cuts)
-        offsets[values], sizes[values] = references["offset"], references["size"]
-        slots[values[~read]] = numbers.indices.to_numpy() + 1
-        if read.any():
+        slots, offsets, sizes = np.zeros((3, 2 * len(places) + 1), np.int64)  # carried bytes and values, in turn
+        offsets[2::2], sizes[::2] = places, np.diff(places, prepend=0, append=len(data))
+        offsets[1::2], sizes[1::2] = references["offset"], references["size"]
+        slots[1::2][mapped] = numbers.indices.to_numpy() + 1
+        if count:
             rest = references[read]
-            found = self._one_by_one(data[:0], np.zeros(len(rest), int), rest, read[read], int(rest["size"].sum()))
-            slots[values[read]], offsets[values[read]] = len(buffers), strings.bounds_of(rest["size"])[:-1]
+            found = self._one_by_one(data[:0], np.zeros(count, int), rest, read[read], int(rest["size"].sum()))
+            slots[1::2][read], offsets[1::2][read] = len(buffers), strings.bounds_of(rest["size"])[:-1]
             buffers.append(pa.py_buffer(found))
         return strings.flat(gather(buffers, slots, offsets, sizes))[0], full
 

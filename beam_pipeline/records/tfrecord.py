@@ -11,7 +11,7 @@ from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.records import strings
 from beam_pipeline.records.compression import Compression, detect, open_unpacked
-from beam_pipeline.records.framing import FOOTER, HEADER, OVERHEAD, length_crcs, record_crcs, starts_a_record, words
+from beam_pipeline.records.framing import FOOTER, HEADER, OVERHEAD, first_damaged, length_crcs, starts_a_record, words
 from beam_pipeline.records.strings import Array
 
 MAX_RECORD = 1 << 28
@@ -113,11 +113,9 @@ def _walk(data: Array) -> Array:
 
 
 def _checked(file: storage.File, data: Array, bounds: Array, offset: int) -> Block:
-    starts, stops, view = bounds[:-1] + HEADER, bounds[1:] - FOOTER, words(data)
-    wrong = (view[starts - 4] != length_crcs(stops - starts)) | (view[stops] != record_crcs(data, starts, stops))
-    if wrong.any():
-        raise _damaged(file, offset + int(bounds[wrong.argmax()]))
-    return Block(data, starts, stops, offset)
+    if (wrong := first_damaged(data, bounds)) is not None:
+        raise _damaged(file, offset + int(bounds[wrong]))
+    return Block(data, bounds[:-1] + HEADER, bounds[1:] - FOOTER, offset)
 
 
 def _next_size(file: storage.File, rest: Array, offset: int) -> int:

@@ -149,8 +149,7 @@ def count_ends(ends: pa.Table, folds: int, expect_leaks: bool) -> tuple[Tally, p
 def has_item_on_both_sides(ends: pa.Table) -> bool:
     """Whether one bucket has an item that is first in some label row and second in some."""
     key, side = ends["key"].to_numpy(), ends["tag"].to_numpy() & (_SIDE | _GROUP | _UNCOUNTED | _DRAWN)
-    # Ends come sorted by item, in pieces, so if there is such an item, the first few mostly show it.
-    for some in (slice(_FEW_ENDS), slice(None)):
+    for some in (slice(0, None, len(key) // _FEW_ENDS + 1), slice(None)):  # a sample mostly shows such an item
         first, second = (np.sort(key[some][side[some] == each]) for each in (0, 1))
         if (hashing.find(first, second) >= 0).any():
             return True

@@ -58,8 +58,7 @@ def file_bytes(plan: FilePlan, filler: references.Filler) -> Iterator[Array]:
         table = scratch.load(path)[first:last]
         records, left_out = strings.whole(table["record"]), strings.whole(table["references"])
         for start, stop in strings.slabs(framed_sizes(table), _CHUNK):
-            frames = strings.concat(bytes(framing.HEADER), records[start:stop], bytes(framing.FOOTER))
-            data, bounds = filler.fill(frames, left_out[start:stop], framing.HEADER)
+            data, bounds = filler.fill(framing.blank(records[start:stop]), left_out[start:stop], framing.HEADER)
             if schemas.LATER_SIDES in table.column_names:
                 sides = strings.whole(table[schemas.LATER_SIDES])[start:stop]
                 splice.number_sides(data, bounds[1:] - framing.FOOTER, sides)

@@ -32,7 +32,7 @@ _SMALL_BLOCK, _BLOCK_OVERHEAD = 512 << 10, 2 << 10
 _SMALLEST_MAPPED = BATCH
 _TABLE_OVERHEAD = 16 << 10  # about what a table costs beyond its values, which counts where files are tiny
 # The small tables that are held lie between the large blocks that come and go, and leave gaps in the heap that no later
-# block fits. The gaps are given back to the system each time that blocks of this many bytes have been saved.
+# block fits. The gaps are given back to the system each time that so many bytes of large values are saved.
 _RELEASE_EVERY = 32 << 20
 
 
@@ -278,7 +278,7 @@ class ItemMaker:
             return None
         if in_place and (storage.is_local(origin.file.path) or not self.job.reads_by_offset):
             return splice.Location(origin.number, block.offset, least)
-        self._saved_bytes += len(block.data)
+        self._saved_bytes += len(block.data) * (least == references.LARGE)
         if self._saved_bytes >= _RELEASE_EVERY:
             self._saved_bytes = 0
             pa.default_memory_pool().release_unused()

@@ -3,7 +3,7 @@
 import json
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,11 +73,17 @@ def flat_record(parsed: Any) -> Record:
     return record
 
 
-def parse(line: bytes, stray: str) -> Record:
-    """A line as a flat record, in which a lone NaN is a missing value. `stray` is the message for invalid bytes."""
+def parse(line: bytes, stray: str, floats: Iterable[str] = ()) -> Record:
+    """A line as a flat record, in which a lone NaN is a missing value. `stray` is the message for invalid bytes.
+
+    A vector under one of the names in `floats` may come `_packed`, which spares it all further looks.
+    """
     try:
         try:
             record = flat_record(orjson.loads(line))
+            for name in floats:
+                if _is_vector(record.get(name)):
+                    record[name] = _packed(record[name])
             if not any(map(_is_huge, record.values())):
                 return record
         except orjson.JSONDecodeError:
@@ -112,7 +118,7 @@ def _kind_of(name: str, value: Any, known: str) -> str:
     kind = _KINDS.get(type(value))
     if kind == known and (kind == "text" or abs(value) < 2**63):
         return known
-    if _is_vector(value):
+    if type(value) is memoryview or _is_vector(value):
         return known if known.startswith(GIVEN) else "float"
     values = value if type(value) is list else [value]
     kinds = {_KINDS.get(each) for each in set(map(type, values))}
@@ -185,7 +191,7 @@ def column(values: list[Any], kind: str | None, text: pa.DataType = TEXT) -> pa.
     return pa.array(lists, pa.large_list(held))
 
 
-def packed(value: Any) -> Any:
+def _packed(value: Any) -> Any:
     """A list of numbers as float64, in which form `column` takes it too. Any other value stays as it is.
 
     `struct` converts three times as fast as Arrow does.
@@ -194,7 +200,7 @@ def packed(value: Any) -> Any:
 
 
 def _float_lists(lists: list[Any]) -> pa.Array:
-    numbers = np.frombuffer(b"".join([packed(each) for each in lists if each]), np.float64)
+    numbers = np.frombuffer(b"".join([_packed(each) for each in lists if each]), np.float64)
     bounds = strings.bounds_of(np.array([len(each or ()) for each in lists], np.int64))
     return pa.LargeListArray.from_arrays(bounds, numbers, mask=pa.array([each is None for each in lists], pa.bool_()))
 

@@ -1,7 +1,7 @@
 """Surveying and reading JSON Lines."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -45,20 +45,18 @@ class JsonLines(Table):
         texts = {name: self.names[at] if self.names else name for name, at in wanted.columns.items()}
         texts = {name: own for name, own in texts.items() if name not in kinds}
         as_they_are = not any(kind.startswith(GIVEN) and kind.endswith("s") for kind in kinds.values())
-        floats = {name for name, kind in kinds.items() if kind == "float"}
+        floats = [name for name, kind in kinds.items() if kind == "float" and name not in texts.values()]
         for chunk in chunks(self.text, span, self.block):
             long, names = LongStrings(chunk, as_they_are and self.has_long_strings), dict.fromkeys(texts)
             rows: _Rows = {}
             faults: list[Fault] = []
-            for number, record in _records(self.text, long):
+            for number, record in _records(self.text, long, floats=floats):
                 try:
                     if isinstance(record, Unusable):
                         raise record
                     row = {name: _cell(name, own, record, wanted) for name, own in texts.items()}
                     if wanted.kinds is not None:
                         row |= checked_features(self.text.file.path, record, next(iter(texts), None), kinds)
-                        for name in floats.intersection(row):  # now, while the numbers are in the processor's cache
-                            row[name] = json_values.packed(row[name])
                     rows[number] = row
                     names.update(row)
                 except Unusable as error:
@@ -84,7 +82,9 @@ def checked_features(path: str, record: Record, id_name: str | None, kinds: Mapp
     return {name: record[name] for name in found}
 
 
-def _records(text: Text, long: LongStrings, known: JsonTypes | None = None) -> Iterator[tuple[int, Record | Unusable]]:
+def _records(
+    text: Text, long: LongStrings, known: JsonTypes | None = None, floats: Iterable[str] = ()
+) -> Iterator[tuple[int, Record | Unusable]]:
     """Leaves out those lines with long lists that can add nothing to what is `known`."""
     stray = text.stray
     for number, line in enumerate(io.BytesIO(long.rest), long.chunk.first_line):  # `split` is slow on long lines
@@ -92,7 +92,7 @@ def _records(text: Text, long: LongStrings, known: JsonTypes | None = None) -> I
             if known and (sketch := json_vectors.sketch(line)) and not known.learns_from(sketch):
                 continue
             try:
-                yield number, json_values.parse(line[:-1], stray)
+                yield number, json_values.parse(line[:-1], stray, floats)
             except Unusable as error:
                 yield number, error.with_traceback(None)
 

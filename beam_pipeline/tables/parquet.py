@@ -17,7 +17,7 @@ from beam_pipeline.tables.batch import TEXT
 
 _DECODED = 6 << 20  # bytes at once: less would let the cost of each batch dominate for large items
 _AT_WORST = 64 << 20  # bytes at once, if every value were the longest of its dictionary
-_STEP = 256  # rows at once, where their sizes vary
+_STEP = 256  # rows at once, where their sizes may vary widely
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}  # any other value takes 8 bytes or more
 
 
@@ -81,20 +81,24 @@ def _plan(file: storage.File, metadata: Any, group: int, leaves: Mapping[int, An
             parquet_pages.check_pages(file, chunk, leaves[at].max_repetition_level)
     unpacking.check_row(file.path, usual := sum(map(_size, chunks.values())) // rows)
     unpacking.check_total(file, size, parquet_pages.FIX)
-    even = all(leaf.physical_type != "BYTE_ARRAY" and not leaf.max_repetition_level for leaf in leaves.values())
+    # Lists whose values divide evenly among the rows are nearly always vectors of one length.
+    uneven = (each for each in chunks.values() if each.physical_type == "BYTE_ARRAY" or each.num_values % rows)
+    even = sum(map(_size, uneven)) <= _AT_WORST
     step, packed = max(1, min(_DECODED // max(usual, 1), rows, _STEP**2 if even else _STEP)), []
     for at, chunk in chunks.items():
         per_row = -(-chunk.num_values // rows)
-        repeats = chunk.physical_type == "BYTE_ARRAY" and any("DICTIONARY" in each for each in chunk.encodings)
-        if repeats and chunk.total_uncompressed_size * per_row * step > _AT_WORST:
+        if chunk.physical_type != "BYTE_ARRAY" or not any("DICTIONARY" in each for each in chunk.encodings):
+            continue
+        longest = max(chunk.total_uncompressed_size, 1)
+        if longest * per_row * min(step, _STEP) > _AT_WORST:  # worth a look at the dictionary
             read = functools.partial(_read, file, metadata, group, step, {at: leaves[at]}, read_dictionary=[at])
             longest = max(_longest(read()), 1)
             if longest * chunk.num_values > unpacking.most(file):  # measured now, before any row has been passed on
                 for total in itertools.accumulate(int(unpacking.row_bytes(file.path, each).sum()) for each in read()):
                     unpacking.check_total(file, total, parquet_pages.FIX)
-            step = max(1, min(step, _AT_WORST // (longest * per_row)))
             if leaves[at].max_repetition_level and longest * chunk.num_values > _AT_WORST * 16:
                 packed.append(at)  # any one row may hold most of the values
+        step = max(1, min(step, _AT_WORST // (longest * max(per_row, 1))))
     return step, packed
 
 

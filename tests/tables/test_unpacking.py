@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from beam_pipeline import storage
 from beam_pipeline.errors import DataError
 from beam_pipeline.tables import columnar, parquet, unpacking
 from beam_pipeline.tables.items import read_items
@@ -92,6 +93,13 @@ def test_a_large_value_that_many_rows_share_comes_in_small_batches(tmp_path, for
     blocks = [rows.block for rows in read_items(source, *source.spans, source.types)]
     assert sum(map(len, blocks)) == 150
     assert max(pieces) < LIMIT and max(len(block.data) for block in blocks) < 9 << 20
+
+
+@pytest.mark.parametrize(("lengths", "most"), [([100] * 2000, 2000), ([1] * 1499 + [400] * 501, 256)])
+def test_vectors_are_read_in_longer_steps_than_uneven_lists(tmp_path, lengths, most):
+    values = np.random.default_rng(0).random(sum(lengths), np.float32)
+    path = write(tmp_path, "parquet", pa.table({"x": pa.LargeListArray.from_arrays(np.cumsum([0, *lengths]), values)}))
+    assert max(map(len, parquet.read_groups(storage.stat(str(path)), range(1), ["x"], values.nbytes))) == most
 
 
 def test_text_as_polars_writes_it(tmp_path):

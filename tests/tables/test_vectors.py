@@ -72,7 +72,7 @@ def test_a_survey_parses_only_the_first_vector_and_the_values_are_numpys(tmp_pat
     lines = (json.dumps({"id": at, "v": [*each.tolist(), 3, True]}) + "\n" for at, each in enumerate(vectors))
     path = reading.save(tmp_path, "".join(lines), "items.jsonl")
     assert [row["v"] for row in reading.items(path).clean] == [[*each, 3, 1] for each in vectors.astype("f4").tolist()]
-    monkeypatch.setattr(json_values, "parse", lambda line, stray: sizes.append(len(line)) or parse(line, stray))
+    monkeypatch.setattr(json_values, "parse", lambda line, *more: sizes.append(len(line)) or parse(line, *more))
     reading.surveyed_items(path)
     assert sum(size > json_vectors.LONG for size in sizes) == 1
 

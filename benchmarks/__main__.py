@@ -122,6 +122,9 @@ class Bench:
         ours, *floor = (each.seconds for each in found.values())
         _target(f"times as long as {' plus '.join(list(found)[1:])}", ours / sum(floor), at_most=bound)
         _target("GB", found[form].gigabytes, at_most=_MEMORY)
+        if (title, form) == ("vectors", "parquet"):
+            unpacked = [sys.executable, "-m", "benchmarks.unpacked", items, *self._pairs(data)[3:]]
+            self._race("the floor for that", {"TFRecord": self._pairs(data), "after unpacking": unpacked})
         items.unlink()
 
     def vectors(self) -> None:

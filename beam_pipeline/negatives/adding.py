@@ -19,6 +19,7 @@ from beam_pipeline.records.strings import BYTES, Array, whole
 NEGATIVES = pa.schema([("id", BYTES), ("place", pa.int32()), ("score", pa.float32())])  # only ranked ones have a score
 _ROW_NUMBERS = (schemas.FEATURE + ROW, schemas.FEATURE + SOURCE)
 _SCORES = schemas.FEATURE + SCORES
+REPLACED = ["id_2", "content_2", "index"]  # `as_pairs` does not need these of a positive
 _OF_THE_JOIN = {"key_1", "key_2", "content_1", "content_2"}  # it adds them again
 
 

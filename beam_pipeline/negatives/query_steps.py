@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from beam_pipeline.engine.batching import in_slices
 from beam_pipeline.engine.grouping import Buckets
 from beam_pipeline.engine.salting import CoGroup
-from beam_pipeline.engine.steps import Tables
+from beam_pipeline.engine.steps import FlatMapTables, Tables
 from beam_pipeline.errors import DataError
 from beam_pipeline.job import schemas
 from beam_pipeline.job.counts import Counts, Failure, Totals
@@ -61,7 +61,7 @@ class Context:
         """The ENDS of all label rows; and for ranked negatives, the `key` of each item that matches a `query`."""
         arguments = self.sources.copies, self.so_far, self.drawing
         step = FlatMapAndCount(self.ledger, WithCopies(_ends), *arguments, also=[_MATCHED])
-        return labels | "Ends" >> step, self.ledger.take(_MATCHED)[0]
+        return labels | "Keys" >> FlatMapTables(_keys) | "Ends" >> step, self.ledger.take(_MATCHED)[0]
 
 
 class Planned(NamedTuple):
@@ -87,6 +87,13 @@ def plan_draw(groups: beam.PCollection, context: Context, check: _Check | None =
     return Planned(beam.pvalue.AsSingleton(plan), sources, beam.pvalue.AsSingleton(totals))
 
 
+def _keys(rows: pa.Table) -> Iterator[pa.Table]:
+    """Only these columns go on, since a runner holds a step's input while it waits for a side input."""
+    rows = with_keys(rows)
+    needed = ("label", "role", "row", schemas.MAYBE_HEADER)
+    yield rows.select([name for name in rows.column_names if name in needed or name.startswith("key_")])
+
+
 def _ends(rows: pa.Table, copies: Copies, so_far: Totals, drawing: Drawing) -> Iterator[Any]:
     settings, separate_ids = drawing.settings, drawing.separate_ids
     if schemas.MAYBE_HEADER in rows.column_names:  # such a row counts only if the join made a pair of it
@@ -94,7 +101,7 @@ def _ends(rows: pa.Table, copies: Copies, so_far: Totals, drawing: Drawing) -> I
         is_data = pc.is_in(pc.shift_right(rows["row"], LINE_BITS), files)
         rows = rows.filter(pc.or_(pc.invert(rows[schemas.MAYBE_HEADER].fill_null(False)), is_data))
     yield LabelFacts.of_labels(rows, settings)
-    rows, matches = with_keys(rows), positive(rows, settings)
+    matches = positive(rows, settings)
     # Two tables may use one id for one thing, and a random draw loses nothing by avoiding the reverse of a row.
     yield labelled.ends_of(rows, matches, copies, separate_ids, separate_ids and not settings.ranked)
     if settings.ranked and matches.any():

@@ -83,8 +83,9 @@ class Draws:
     def _allowed(self, rows: Array, items: Array) -> Array:
         """The positions of the draws that may stand."""
         at = np.flatnonzero(self._validity.allows(rows, items))
-        ahead = seeded(self._pool.items.things[items[at]], self._seed) - self._starts[rows[at]]
-        return at[(ahead < _HALF) | self._any_pair]
+        if self._any_pair:
+            return at
+        return at[seeded(self._pool.items.things[items[at]], self._seed) - self._starts[rows[at]] < _HALF]
 
     def _guess(self, slots: Array, ring: Ring) -> None:
         for _ in range(_ROUNDS):
@@ -118,7 +119,8 @@ class Draws:
 
     def _take(self, slots: Array, items: Array) -> Array:
         """Which of these draws stand: the first of each pair that is not taken yet."""
-        pairs, firsts = np.unique(self._pairs(slots, items), return_index=True)
+        order = strings.sorting(pairs := self._pairs(slots, items))
+        pairs = pairs[firsts := order[places(pairs[order]) == 0]]
         new, stand = hashing.find(self._taken, pairs) < 0, np.zeros(len(slots), bool)
         stand[firsts[new]] = True
         if new.any():

@@ -11,7 +11,7 @@ import pyarrow as pa
 from beam_pipeline.dataset.mining import Mining
 from beam_pipeline.engine.batching import together, with_columns
 from beam_pipeline.engine.salting import CoGroup
-from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, FlattenTables, Tables
+from beam_pipeline.engine.steps import Branches, FlatMapTables, FlatMapTo, Tables
 from beam_pipeline.job import schemas
 from beam_pipeline.job.counts import Counts, Totals
 from beam_pipeline.job.ledger import AddUpCounts, FlatMapAndCount
@@ -48,7 +48,8 @@ class DrawAtRandom(beam.PTransform):
         super().__init__()
         self._context, self._labels, self._pool = context, labels, pool
 
-    def expand(self, folded: Tables) -> Tables:
+    @beam.typehints.no_annotations
+    def expand(self, folded: Tables) -> Branches:
         context, ledger, drawing = self._context, self._context.ledger, self._context.drawing
         settings = drawing.settings
         rows = folded | "Rows" >> FlatMapAndCount(ledger, WithCopies(_asking), context.sources.copies, settings)
@@ -73,11 +74,13 @@ class DrawAtRandom(beam.PTransform):
         if settings.tuples:
             others = FlatMapAndCount(ledger, _other_rows, beam.pvalue.AsSingleton(sound), settings)
             drawn.append(again(folded, "PairsAgain") | "OtherRows" >> others)
-        return tuple(drawn) | FlattenTables()
+        return tuple(drawn)
 
 
 def _asking(pairs: pa.Table, copies: Copies, settings: NegativeSettings) -> Iterator[Any]:
-    rows = adding.as_rows(pairs).filter(may_ask(pairs, settings))
+    rows, asks = adding.as_rows(pairs), may_ask(pairs, settings)
+    rows = rows if settings.tuples else rows.drop_columns(adding.REPLACED)
+    rows = rows if asks.all() else rows.filter(asks)
     yield LabelFacts.of_pairs(pairs, settings)
     yield with_columns(rows, key=things(copies, rows["key_1"].to_numpy(), False))
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from beam_pipeline.engine.batching import batched, row_bytes, sorted_by, taken, with_columns
 from beam_pipeline.engine.grouping import Group, GroupTables, Shuffling
 from beam_pipeline.engine.salting import CoGroup, CoGroupTables, Load, measure_load
-from beam_pipeline.engine.steps import FlatMapTables, FlattenTables, Tables
+from beam_pipeline.engine.steps import FlatMapTables, FlattenTables, Tables, flattened, on_each
 from beam_pipeline.errors import DataError
 from beam_pipeline.job import schemas
 from beam_pipeline.job.counts import SAMPLES, Counts, RowCounts
@@ -45,15 +45,17 @@ class JoinCounts(Counts):
     headless: set[int] = field(default_factory=set)  # the files in which what looked like a header is data
 
 
-def join_sides(inputs: Mapping[str, Tables], job: Job, ledger: Ledger, joining: Joining) -> Tables:
+def join_sides(inputs: Mapping[str, Any], job: Job, ledger: Ledger, joining: Joining) -> Tables:
     """Joins "labels" with "items", or with "items_2" on every side but the first if that is given.
 
     Without "items", the first side is just its id. A row whose id is null on some side gets nothing from that side.
+    "labels" may be Branches.
     """
     items = {1: inputs["items"]} if "items" in inputs else {}
     items |= dict.fromkeys(range(2, joining.sides + 1), inputs.get("items_2", items.get(1)))
     in_turn, at_once = ([*items], []) if len(items) <= 2 else ([min(items)], [*items][1:])
-    labels = rows = inputs["labels"] | "HashIds" >> FlatMapTables(_hash_ids, min(items))
+    hashed = on_each(inputs["labels"], "HashIds", lambda: FlatMapTables(_hash_ids, min(items)))
+    labels = rows = flattened(hashed, "AllRows")
     load = measure_load(list(dict.fromkeys(items.values())), rows, [f"key_{side}" for side in in_turn])
     for earlier, side in enumerate(in_turn):
         rows = _join_side(items[side], rows, side, job, joining, load, earlier)

@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from beam_pipeline.engine.batching import together
+from beam_pipeline.engine.batching import sorted_by, together
 from beam_pipeline.engine.census import Census, take_census
 from beam_pipeline.engine.grouping import Group, GroupTables
 from beam_pipeline.engine.steps import Branches, FlatMapTables, FlatMapTo, Tables, flattened, on_each, summed
@@ -39,10 +39,11 @@ class CountLeakage(beam.PTransform):
 
     @beam.typehints.no_annotations
     def expand(self, pairs: Branches) -> tuple[Tables, ...]:
-        origin, keys = self._origin, flattened(on_each(pairs, "Keys", lambda: FlatMapTables(_keys)), "AllKeys")
-        counted = self._count_items(pairs), self._count_copies(keys)
+        origin = self._origin
+        counted = self._count_items(pairs), self._count_copies(pairs)
         if origin.near is None:
             return counted
+        keys = flattened(on_each(pairs, "NearKeys", lambda: FlatMapTables(_keys)), "AllKeys")
         return *counted, keys | CountSimilar(origin.ledger, origin.near, origin.joining.separate_ids, self._folds)
 
     def _count_items(self, pairs: Branches) -> Tables:
@@ -63,17 +64,19 @@ class CountLeakage(beam.PTransform):
         by_row = held_out | "ByRow" >> GroupTables(job.shuffling, buckets)
         return by_row | "CountRows" >> FlatMapAndCount(ledger, _count_rows, expect_leaks)
 
-    def _count_copies(self, keys: Tables) -> Tables:
+    def _count_copies(self, pairs: Branches) -> Tables:
         ledger, separate_ids = self._origin.ledger, self._origin.joining.separate_ids
-        copies = beam.pvalue.AsIter(self._origin.copies)
-        rows = keys | "WithCopies" >> FlatMapTables(WithCopies(_with_copies), copies, separate_ids)
+        copies, keys = beam.pvalue.AsIter(self._origin.copies), on_each(pairs, "Keys", lambda: FlatMapTables(_keys))
+        copied = on_each(keys, "WithCopies", lambda: FlatMapTables(WithCopies(_with_copies), copies, separate_ids))
+        rows = flattened(copied, "AllCopied")
         uses = rows | "Uses" >> FlatMapTables(lambda table: [content.uses_of(*content.sides_of(table, separate_ids))])
         count = FlatMapAndCount(ledger, _CountCopies(), separate_ids, self._folds, beam.pvalue.AsIter(uses))
         return rows | "CountCopies" >> count
 
 
 def _ends(pairs: pa.Table, separate_ids: bool, with_groups: bool) -> Iterator[pa.Table]:
-    yield leakage.ends_of_pairs(pairs, separate_ids, with_groups)
+    """Sorted now, so that ends which must wait for a census are not saved a second time."""
+    yield sorted_by(leakage.ends_of_pairs(pairs, separate_ids, with_groups), "key")
 
 
 def _collapsed_if_many(tables: Iterable[pa.Table]) -> pa.Table:

@@ -98,6 +98,7 @@ def _placed(data: Path, place: str) -> Iterator[tuple[str, list[processes.Proces
         return
     with seaweed.running(data / "store") as server:
         os.environ.update(seaweed.CREDENTIALS, AWS_ENDPOINT_URL=server.endpoint)
+        storage.files._backend.cache_clear()  # its client is for the server of an earlier workload
         for name in ("items.tfrecord", "label.tsv"):
             server.client.upload_file(str(data / name), seaweed.BUCKET, f"data/{name}")
         yield f"s3://{seaweed.BUCKET}/data", [server.process]

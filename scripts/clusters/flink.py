@@ -79,6 +79,8 @@ def _configuration(settings: Settings, job_manager: str, rpc: int, rest: int) ->
         "restart-strategy.fixed-delay.delay": f"{services.WORKER_LINGER_MS + 3000} ms",
         # A dead task manager is noticed at the second heartbeat that cannot be delivered.
         "heartbeat.interval": 2000,
+        # On busy cores, a task manager can take more than the default 10 s to accept the tasks of a large graph.
+        "pekko.ask.timeout": "60 s",
         "web.submit.enable": "false",
         # A task manager that comes up before the job manager would wait ten seconds to try again.
         "cluster.registration.error-delay": 200,

@@ -27,6 +27,7 @@ from beam_pipeline.runners.cores import usable_cores
 from beam_pipeline.runners.failures import cause_of, unexplained
 from beam_pipeline.runners.local import LocalRunner
 from beam_pipeline.runners.options import Options
+from beam_pipeline.runners.pile import Pile
 from beam_pipeline.runners.workers import worker_processes
 
 _LOCAL = ("", "local", "direct", "fnapi", "switchingdirect", "bundlebaseddirect")
@@ -139,16 +140,15 @@ class Runner:
     def _run_here(self, build: _Build, workers: int, scratch: str | None) -> None:
         self.options.view_as(StandardOptions).runner = None  # Beam's DirectRunner would first try to download Prism
         self.options.view_as(DirectOptions).direct_running_mode = "in_memory"
-        with (
-            beam_internals.remembering_signatures(),
-            beam_internals.ending_bundles_promptly(),
-            worker_processes(workers, self.options) if workers > 1 else contextlib.nullcontext() as pile,
-        ):
+        pile = Pile() if workers > 1 else None
+        with beam_internals.remembering_signatures(), beam_internals.ending_bundles_promptly():
             pipeline = beam.Pipeline(LocalRunner(workers, scratch, pile), self.options)
             shutil.rmtree(pipeline.local_tempdir)  # only Pipeline.run would remove it
             build(pipeline)
-            # Pipeline.run would first serialize and parse the whole graph, only to test that it can.
-            pipeline.runner.run_pipeline(pipeline, self.options)
+            # Workers that are forked only now need not import the steps' modules again.
+            with worker_processes(workers, self.options, pile) if pile else contextlib.nullcontext():
+                # Pipeline.run would first serialize and parse the whole graph, only to test that it can.
+                pipeline.runner.run_pipeline(pipeline, self.options)
 
 
 class FlagParser(argparse.ArgumentParser):

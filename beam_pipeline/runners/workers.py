@@ -96,12 +96,12 @@ def _serve(pipe: Connection, options: PipelineOptions) -> None:
 
 
 class _Pool:
-    def __init__(self, size: int, options: PipelineOptions) -> None:
+    def __init__(self, size: int, options: PipelineOptions, pile: Pile) -> None:
         context: Any = multiprocessing.get_context(_START_METHOD)
         self.processes: list[Any] = []
         self.idle: list[tuple[Any, Connection]] = []
         self.failure: Exception | None = None
-        self.pile = Pile()
+        self.pile = pile
         self._lock = threading.Lock()
         for _ in range(size):
             ours, theirs = context.Pipe()
@@ -163,13 +163,13 @@ class _Handler(worker_handlers.EmbeddedWorkerHandler):
 
 
 @contextlib.contextmanager
-def worker_processes(count: int, options: PipelineOptions) -> Iterator[Pile]:
-    """Within the block, one LocalRunner run uses these. Enter it before starting any thread: it forks."""
-    pool = _Pool(count, options)
+def worker_processes(count: int, options: PipelineOptions, pile: Pile) -> Iterator[None]:
+    """Within the block, one run of the pile's LocalRunner uses these. Enter it before starting any thread: it forks."""
+    pool = _Pool(count, options, pile)
     register = worker_handlers.WorkerHandler.register_environment(python_urns.EMBEDDED_PYTHON, None)
     register(lambda *arguments: _Handler(pool, *arguments))
     try:
-        yield pool.pile
+        yield
     finally:
         register(worker_handlers.EmbeddedWorkerHandler)
         pool.stop()

@@ -25,6 +25,7 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from beam_pipeline.engine.steps import FlatMapTo, Spread
 from beam_pipeline.runners.local import LocalRunner
+from beam_pipeline.runners.pile import Pile
 from beam_pipeline.runners.workers import worker_processes
 
 def work(number, folder):
@@ -34,7 +35,7 @@ def work(number, folder):
     return ()
 
 if __name__ == "__main__":
-    with worker_processes(2, options := PipelineOptions([])) as pile:
+    with worker_processes(2, options := PipelineOptions([]), pile := Pile()):
         pipeline = beam.Pipeline(LocalRunner(2, None, pile), options)
         keyed = pipeline | beam.Impulse() | "Make" >> FlatMapTo(tuple[int, int], lambda _: enumerate(range(40)))
         keyed | Spread() | FlatMapTo(int, work, sys.argv[1])

@@ -66,7 +66,7 @@ def split(chunk: Chunk, delimiter: str, quotes: Quotes, spaced: bool = False) ->
     if delimiter == " ":
         marks |= view == ord("\t")
     stops = np.flatnonzero(marks).astype(np.int32)
-    lines = chunk.first_line + np.arange(len(chunk.ends))
+    lines = chunk.first_line + np.arange(chunk.lines)
     if len(quotes.opens):
         outside = ~_inside(len(view), quotes)[stops]
         lines = lines[np.r_[True, outside[view[stops] == LF][:-1]]]

@@ -25,7 +25,7 @@ class LongStrings:
     def __init__(self, chunk: Chunk, wanted: bool = True) -> None:
         self.chunk, self.rest = chunk, chunk.data
         self._pieces: strings.Strings | None = None
-        if not wanted or len(chunk.data) < 4 * LONG * len(chunk.ends):
+        if not wanted or len(chunk.data) < 4 * LONG * chunk.lines:
             return
         starts, stops = _find(chunk.data)
         if (stops - starts).sum() * 2 < len(chunk.data):

@@ -62,7 +62,7 @@ class Scan:
                 starts = np.r_[0, line_ends(raw if step < len(raw) else b"", self.text.returns)[:-1] + 1]
                 lines = np.flatnonzero(np.diff(starts // step, prepend=-1))
                 self.cuts.update(zip((self.lines + 1 + lines).tolist(), (offset + starts[lines]).tolist(), strict=True))
-            self.lines, offset = self.lines + len(chunk.ends), offset + len(raw)
+            self.lines, offset = self.lines + chunk.lines, offset + len(raw)
             yield chunk
 
     def finish(self, continued: Container[int] = ()) -> tuple[Span, ...]:

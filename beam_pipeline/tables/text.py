@@ -71,6 +71,10 @@ class Chunk:
     def ends(self) -> Array:
         return line_ends(self.data)
 
+    @functools.cached_property
+    def lines(self) -> int:
+        return int(np.count_nonzero(np.frombuffer(self.data, np.uint8) == LF))
+
 
 def too_long(text: Text, line: int) -> DataError:
     return DataError(f"{text.file.path}:{line}: the line has over {MAX_LINE:,} bytes, which is the limit.")
@@ -125,7 +129,7 @@ def cut_lines(text: Text, stream: Iterable[bytes], line: int) -> Iterator[tuple[
         if raw:
             chunk = _chunk(text, raw, line)
             yield raw, chunk
-            line += len(chunk.ends)
+            line += chunk.lines
         if len(rest) > MAX_LINE + 1:
             raise too_long(text, line)
     if rest:
@@ -146,7 +150,7 @@ def _chunk(text: Text, data: bytes, line: int) -> Chunk:
 
 def chunks(text: Text, span: Span, size: int = 0) -> Iterator[Chunk]:
     for _, chunk in cut_lines(text, blocks(text, span, size), span.first_line):
-        if len(chunk.ends) <= _LINES:
+        if chunk.lines <= _LINES:
             yield chunk
             continue
         edges = [0, *(chunk.ends[_LINES - 1 : -1 : _LINES] + 1).tolist(), len(chunk.data)]

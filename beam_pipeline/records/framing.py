@@ -80,7 +80,9 @@ def seal(data: Array, bounds: Array) -> None:
         records: Iterator[Any] = (view[start:stop] for start, stop in itertools.pairwise(edges.tolist()))
     else:  # reading a copy of a small record is quicker than making a view of it
         records = map(io.BytesIO(view[edges[0] :]).read, np.diff(edges).tolist())
-    crcs = masked(np.frombuffer(array.array("I", list(map(google_crc32c.value, records))), np.uint32))
+    # `zip` reuses its tuple, where `map` would make one for each call.
+    found = itertools.starmap(google_crc32c.value, zip(records))  # noqa: RUF058
+    crcs = masked(np.frombuffer(array.array("I", list(found)), np.uint32))
     headers = length_crcs(lengths)
     _seams(data)[stops[:-1]] = _as_seams(crcs[:-1], lengths[1:], 0, headers[1:])
     words(data)[[*(bounds[0] + np.array([0, 4, 8])), stops[-1]]] = lengths[0], 0, headers[0], crcs[-1]

@@ -16,9 +16,7 @@ def hash128(keys: Strings, seed: int) -> Array:
     """Row i is `mmh3.hash64(keys[i], seed, signed=False)`."""
     (data, bounds), found = strings.flat(keys), np.empty((len(keys), 2), np.uint64)
     sizes, rest = np.minimum(np.diff(bounds), _LONG), np.ones(len(keys), bool)
-    if common := np.flatnonzero(np.bincount(sizes)[:_LONG] >= _MANY).tolist():
-        data = np.concatenate([data, np.zeros(7, np.uint8)])
-    for length in common:
+    for length in (common := np.flatnonzero(np.bincount(sizes)[:_LONG] >= _MANY).tolist()):
         rows = slice(None) if (sizes == length).all() else np.flatnonzero(sizes == length)
         found[rows], rest[rows] = murmur.of_ranges(data, bounds[:-1][rows], length, seed % 2**32), False
     others = (keys.filter(rest) if common else keys).to_numpy(zero_copy_only=False)

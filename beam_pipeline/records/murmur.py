@@ -3,19 +3,18 @@
 import numpy as np
 
 from beam_pipeline.records.strings import Array
+from beam_pipeline.records.words import words_at
 
 _C1, _C2 = np.uint64(0x87C37B91114253D5), np.uint64(0x4CF5AD432745937F)
 _AT_ONCE = 1 << 13  # keys, so that the work stays in the processor's cache
 
 
 def of_ranges(data: Array, starts: Array, length: int, seed: int) -> Array:
-    """The two halves of the hash of the `length` bytes at each start. `data` goes on for 7 bytes after any of them."""
+    """The two halves of the hash of the `length` bytes at each start."""
     found = np.empty((len(starts), 2), np.uint64)
-    count = -(-length // 8)
-    words = np.ndarray((len(data) - 8 * count + 1, count), "<u8", data.data, strides=(1, 8))  # row i starts at byte i
     for first in range(0, len(starts), _AT_ONCE):
         some = slice(first, first + _AT_ONCE)
-        found[some, 0], found[some, 1] = _of_words(np.ascontiguousarray(words[starts[some]].T), length, seed)
+        found[some, 0], found[some, 1] = _of_words(words_at(data, starts[some], length), length, seed)
     return found
 
 

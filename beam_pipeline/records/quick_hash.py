@@ -6,14 +6,17 @@ A call to a hash library costs about 100 ns, which for a short id is most of wha
 therefore hashed with NumPy, eight bytes at a time.
 """
 
+import itertools
+
 import numpy as np
 import xxhash
 
 from beam_pipeline.records import strings
 from beam_pipeline.records.strings import Array, Strings
+from beam_pipeline.records.words import words_at
 
 _SHORT = 48
-_AT_ONCE = 1 << 15  # values, so that the work stays in the processor's cache
+_AT_ONCE = 1 << 13  # values, so that the work stays in the processor's cache
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -38,24 +41,17 @@ def of_ranges(data: Array, starts: Array, stops: Array) -> Array:
     view, digest = data.data, xxhash.xxh3_64_digest
     ranges = zip(starts[long].tolist(), stops[long].tolist(), strict=True)
     found[long] = np.frombuffer(b"".join([digest(view[start:stop]) for start, stop in ranges]), ">u8")
-    if len(data) < 8:
-        data = np.r_[data, np.zeros(8, np.uint8)]
-    words = np.ndarray((len(data) - 7,), "<u8", data.data, strides=(1,))  # item i starts at byte i
     for first in range(0, len(short), _AT_ONCE):
         some = short[first : first + _AT_ONCE] if len(long) else slice(first, first + _AT_ONCE)
-        found[some] = _of_short(words, starts[some], stops[some] - starts[some])
+        found[some] = _of_short(data, starts[some], stops[some] - starts[some])
     return found
 
 
-def _of_short(words: Array, starts: Array, sizes: Array) -> Array:
+def _of_short(data: Array, starts: Array, sizes: Array) -> Array:
     shortest, longest = int(sizes.min()), int(sizes.max())
     sizes = sizes[:1] if shortest == longest else sizes
     state = (sizes.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for at in range(0, max(longest, 1), 8):
-        places = starts + at
-        word = words[np.minimum(places, len(words) - 1)]
-        late = np.flatnonzero(places >= len(words))  # the last few bytes are read as the end of an earlier word
-        word[late] >>= ((places[late] - len(words) + 1) * 8).view(np.uint64)
+    for at, word in zip(itertools.count(0, 8), words_at(data, starts, max(longest, 1))):
         if shortest < at + 8:
             word &= _MASKS[np.clip(sizes - at, 0, 8)]
         state = np.where(sizes > at, mixed(state ^ word), state) if at >= max(shortest, 1) else mixed(state ^ word)

@@ -21,11 +21,13 @@ import pyarrow as pa
 from apache_beam.typehints import typehints
 
 from beam_pipeline import storage
+from beam_pipeline.records import strings
 from beam_pipeline.runners import spent_files
 
 _SMALLEST_FILE = 64 << 10  # a smaller table travels as it is
 _SMALLEST_OVERFLOW = 2 << 10  # the same, in a bundle that has used up its allowance
 _MOST_MAPPED = 16_384  # files. Linux lets a process have 65,530 mappings
+_EVEN = {b"pairfold": b"strings of one width"}
 
 
 class _Rows(NamedTuple):
@@ -75,13 +77,31 @@ def save(table: pa.Table, folder: str) -> str:
     """
     path = storage.join(folder, spent_files.new_name())
     with storage.create(path) as sink:
-        _write(sink, table)
+        _write(sink, _without_bounds(table))
     return path
 
 
 def load(path: str) -> pa.Table:
     with pa.memory_map(path) if storage.is_local(path) else pa.BufferReader(storage.read_bytes(path)) as stream:
-        return pa.ipc.open_stream(stream).read_all()
+        return _with_bounds(pa.ipc.open_stream(stream).read_all())
+
+
+def _without_bounds(table: pa.Table) -> pa.Table:
+    """Strings of one width need no bounds in a file, which for ids and references are a fifth of a table's bytes."""
+    for at, column in enumerate(table.columns):
+        if column.num_chunks == 1 and (cells := strings.cells(column.chunk(0))) is not None:
+            even = pa.Array.from_buffers(pa.binary(cells.itemsize), len(cells), [None, pa.py_buffer(cells)])
+            table = table.set_column(at, table.field(at).with_type(even.type).with_metadata(_EVEN), even)
+    return table
+
+
+def _with_bounds(table: pa.Table) -> pa.Table:
+    for at, field in enumerate(table.schema):
+        if field.metadata == _EVEN:
+            width, chunks = field.type.byte_width, table.column(at).chunks
+            found = [strings.of_width(chunk.buffers()[1] or b"", width, len(chunk)) for chunk in chunks]
+            table = table.set_column(at, field.name, pa.chunked_array(found, strings.BYTES))
+    return table
 
 
 _mapped = functools.lru_cache(maxsize=_MOST_MAPPED)(load)  # a bundle takes a slice of each file for each group

@@ -28,9 +28,13 @@ def varint_sizes(values: Array) -> Array:
 def varints(values: Array, tag: bytes = b"") -> Strings:
     """Each value as a varint, after `tag`."""
     numbers: Array = values.astype(np.int64, copy=False).view(np.uint64)
-    if numbers.max(initial=0) < 0x80:
-        small = numbers.astype(np.uint8)
-        return strings.fixed(np.stack([np.full_like(small, tag[0]), small], axis=1) if tag else small)
+    width = max(-(-int(numbers.max(initial=0)).bit_length() // 7), 1)
+    if width == 1 or numbers.min() >> 7 * (width - 1):  # all take equally many bytes, as sizes mostly do
+        rows = np.empty((len(numbers), len(tag) + width), np.uint8)
+        rows[:, : len(tag)] = list(tag)
+        for byte in range(width):
+            rows[:, len(tag) + byte] = (numbers >> 7 * byte).astype(np.uint8) | 0x80 * (byte < width - 1)
+        return strings.fixed(rows)
     sizes = varint_sizes(values)
     bounds = strings.bounds_of(sizes + len(tag))
     data = np.empty(bounds[-1], np.uint8)

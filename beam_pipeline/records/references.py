@@ -36,8 +36,14 @@ def unpack(column: Strings) -> tuple[Array, Array]:
     return data.view(REFERENCE), bounds // REFERENCE.itemsize
 
 
+def _as_table(column: Strings) -> Array | None:
+    """The references with a row for each row, if all have equally many, which is usual and quicker to work on."""
+    cells = strings.cells(column)
+    return cells.view(REFERENCE).reshape(len(cells), -1) if cells is not None and cells.itemsize else None
+
+
 def none(rows: int) -> Strings:
-    return strings.cut(b"", np.zeros(rows + 1))
+    return strings.of_width(b"", 0, rows)
 
 
 def new_file_number() -> int:
@@ -46,6 +52,10 @@ def new_file_number() -> int:
 
 def shifted(column: Strings, by: Array) -> Strings:
     """Adjusts references for rows that have had `by` bytes put in front of them."""
+    if (table := _as_table(column)) is not None:
+        table = table.view(np.uint8).copy().view(REFERENCE)
+        table["at"] += by.astype(np.int32)[:, None]
+        return strings.fixed(table)
     references, bounds = unpack(column)
     references = references.view(np.uint8).copy().view(REFERENCE)
     references["at"] += np.repeat(by.astype(np.int32), np.diff(bounds))
@@ -53,6 +63,8 @@ def shifted(column: Strings, by: Array) -> Strings:
 
 
 def full_sizes(carried: Strings, column: Strings) -> Array:
+    if (table := _as_table(column)) is not None:
+        return sum(table["size"].T, strings.sizes(carried))
     references, bounds = unpack(column)
     sizes = strings.sizes(carried)
     return sizes + np.diff(strings.bounds_of(references["size"])[bounds]) if len(references) else sizes

@@ -14,6 +14,9 @@ Array: TypeAlias = NDArray[Any]
 Strings: TypeAlias = pa.LargeBinaryArray
 BYTES = pa.large_binary()
 _MANY, _SHORT = 1000, 128
+_SHARED_WIDTHS, _SHARED_ROWS = 12, 1 << 19
+# By width: the bounds that columns of strings of that width share, so that they need be neither made nor read.
+_even_bounds: dict[int, pa.Buffer] = {}
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -47,13 +50,19 @@ def flat(strings: Strings) -> tuple[Array, Array]:
     """The bytes of all strings, and their bounds from 0, without a copy."""
     if not len(strings):
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
-    _, offsets, data = strings.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
-    return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+    bounds = _bounds(strings)
+    data = np.frombuffer(strings.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+    return data, bounds - bounds[0] if bounds[0] else bounds
+
+
+def _bounds(strings: Strings) -> Array:
+    bounds = np.frombuffer(strings.buffers()[1], np.int64, len(strings) + 1, strings.offset * 8)
+    bounds.flags.writeable = False
+    return bounds
 
 
 def sizes(strings: Strings) -> Array:
-    return np.diff(flat(strings)[1])
+    return np.diff(_bounds(strings)) if len(strings) else np.zeros(0, np.int64)
 
 
 def merge(strings: Strings, bounds: Array) -> Strings:
@@ -67,19 +76,33 @@ def _scalar(value: bytes) -> pa.Scalar:
     return pa.scalar(value, BYTES)
 
 
-def _cells(strings: Strings) -> Array | None:
-    """Many short strings of one length as a NumPy array, in which they move three times as fast as in Arrow; or None.
+def cells(strings: Strings) -> Array | None:
+    """Many short strings of one width as a NumPy array, in which they move three times as fast as in Arrow; or None.
 
     References, the headers of records and most ids are such.
     """
     if len(strings) < _MANY or not isinstance(strings, pa.LargeBinaryArray) or strings.null_count:
         return None
-    _, offsets, data = strings.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
-    size, rest = divmod(int(bounds[-1] - bounds[0]), len(strings))
-    if rest or size > _SHORT or (np.diff(bounds) != size).any():
+    (_, offsets, data), bounds = strings.buffers(), _bounds(strings)
+    width, rest = divmod(int(bounds[-1] - bounds[0]), len(strings))
+    if rest or width > _SHORT:
         return None
-    return np.ndarray(len(strings), f"V{size}", data or b"", int(bounds[0]))
+    shared = _even_bounds.get(width)
+    if (shared is None or shared.address != offsets.address) and (np.diff(bounds) != width).any():
+        return None
+    return np.ndarray(len(strings), f"V{width}", data or b"", int(bounds[0]))
+
+
+def of_width(data: Any, width: int, rows: int) -> Strings:
+    """`data` as so many strings of one width, without a copy."""
+    if not _MANY <= rows <= _SHARED_ROWS or width > _SHORT:
+        return cut(data, np.arange(rows + 1) * width)
+    shared, size = _even_bounds.get(width), 8 * (rows + 1)
+    if shared is None or shared.size < size:
+        if len(_even_bounds) >= _SHARED_WIDTHS:
+            _even_bounds.clear()
+        shared = _even_bounds[width] = pa.py_buffer((np.arange(rows * 5 // 4) * width).tobytes())
+    return pa.Array.from_buffers(BYTES, rows, [None, shared[:size], pa.py_buffer(data)])
 
 
 def take(column: pa.Array, places: Array) -> pa.Array:
@@ -89,17 +112,17 @@ def take(column: pa.Array, places: Array) -> pa.Array:
 
 def taker(column: pa.Array) -> Callable[[Array], pa.Array]:
     """`take` for a column that is taken from many times. It looks at the whole column once."""
-    cells = _cells(column)
-    return column.take if cells is None else lambda places: fixed(cells.take(places))
+    found = cells(column)
+    return column.take if found is None else lambda places: fixed(found.take(places))
 
 
 def concat(*columns: Strings | bytes) -> Strings:
     """Joins the columns row by row. A plain `bytes` is repeated in every row, and null counts as empty."""
-    found = (np.void(each) if isinstance(each, bytes) else _cells(each) for each in columns)
-    cells: list[Any] = list(itertools.takewhile(lambda each: each is not None, found))
-    if len(cells) == len(columns) and (shape := np.broadcast_shapes(*(each.shape for each in cells))):
-        rows = np.empty(shape, [(str(at), each.dtype) for at, each in enumerate(cells)])
-        for at, each in enumerate(cells):
+    found = (np.void(each) if isinstance(each, bytes) else cells(each) for each in columns)
+    even: list[Any] = list(itertools.takewhile(lambda each: each is not None, found))
+    if len(even) == len(columns) and (shape := np.broadcast_shapes(*(each.shape for each in even))):
+        rows = np.empty(shape, [(str(at), each.dtype) for at, each in enumerate(even)])
+        for at, each in enumerate(even):
             rows[str(at)] = each
         return fixed(rows)
     parts = [_scalar(column) if isinstance(column, bytes) else column for column in (*columns, b"")]
@@ -109,10 +132,8 @@ def concat(*columns: Strings | bytes) -> Strings:
 def fixed(values: Array) -> Strings:
     """Each row of an array as its own bytes."""
     rows = np.ascontiguousarray(values)
-    size = rows.nbytes // max(len(rows), 1)
-    if not size:
-        return cut(b"", np.zeros(len(rows) + 1, np.int64))
-    return cut(rows.reshape(-1).view(np.uint8), np.arange(0, rows.nbytes + 1, size))
+    width = rows.nbytes // max(len(rows), 1)
+    return of_width(rows.reshape(-1).view(np.uint8) if width else b"", width, len(rows))
 
 
 def slabs(weights: Array, limit: int) -> Iterator[tuple[int, int]]:

@@ -13,6 +13,7 @@ from beam_pipeline.engine.grouping import Shuffling
 from beam_pipeline.engine.merging import in_order
 from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, checked
 from beam_pipeline.records.hashing import mix
+from beam_pipeline.records.strings import BYTES
 from beam_pipeline.runners.local import LocalRunner
 from tests.support.shared import ROOT
 
@@ -23,6 +24,22 @@ def test_a_table_is_saved_once_and_its_slices_travel_as_references(tmp_path):
     encoded = coder.encode(scratch.slice_of(scratch.slice_of(again, 100, 15_000), 5, 10_000))
     assert len(encoded) < 300 and len(os.listdir(tmp_path)) == 1
     assert coder.decode(encoded)["n"].to_pylist() == list(range(105, 10_100))
+
+
+def test_strings_of_one_width_are_saved_without_their_bounds_and_come_back_as_they_were(tmp_path):
+    ids = [b"%05d" % at for at in range(3000)]
+    even = pa.table({"id": pa.array(ids, BYTES), "none": pa.array([b""] * len(ids), BYTES)})[500:]
+    assert os.path.getsize(path := scratch.save(even, str(tmp_path))) < 6 * len(even)
+    assert scratch.load(path).equals(even, check_metadata=True)
+
+    others = {
+        "own": pa.array(ids, pa.binary(5)),
+        "lacking": pa.array([None, *ids[1:]], BYTES),
+        "uneven": pa.array([ids[0] + ids[1], b"", *ids[2:]], BYTES),
+        "in_two": pa.chunked_array([ids[:1200], ids[1200:]], BYTES),
+    }
+    mixed = pa.table({"id": pa.array(ids, BYTES), **others})
+    assert scratch.load(scratch.save(mixed, str(tmp_path))).equals(mixed, check_metadata=True)
 
 
 def test_without_a_folder_a_slice_is_coded_without_its_parent():

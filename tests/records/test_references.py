@@ -44,6 +44,18 @@ def test_rows_are_whole_again_after_their_bytes_moved_to_a_file(tmp_path_factory
     filler.close()
 
 
+@pytest.mark.parametrize("each", [0, 1, 3])
+def test_many_rows_with_equally_many_references_are_measured_and_shifted_like_any_others(tmp_path, each):
+    carried, left_out, whole = described([[(at % 7 + 1, False), (at % 50 + 1, True)] * each for at in range(1100)])
+    assert references.full_sizes(carried[5:], left_out[5:]).tolist() == list(map(len, whole[5:]))
+    leads = [b"<" * (at % 4) for at in range(len(whole))]
+    shifted = references.shifted(left_out, np.array(list(map(len, leads))))
+    (tmp_path / "0").write_bytes(DATA)
+    filler = references.Filler(lambda _: str(tmp_path / "0"))
+    filled = filler.fill(strings.concat(pa.array(leads, BYTES), carried), shifted)
+    assert strings.cut(*filled).to_pylist() == [lead + row for lead, row in zip(leads, whole, strict=True)]
+
+
 @pytest.mark.parametrize("source", [0, SAVED])
 def test_a_file_that_was_cut_short_is_an_error(tmp_path, source):
     (tmp_path / "file").write_bytes(DATA[:100])

@@ -164,3 +164,11 @@ def test_columns_encode_as_protobuf_would(rows):
         if numbers is not None:
             expected.features.feature["n"].int64_list.value.extend(numbers)
         assert as_dict(tf.train.Example.FromString(record)) == as_dict(expected)
+
+
+@pytest.mark.parametrize("bits", range(0, 64, 7))
+def test_integers_that_all_take_equally_many_bytes_encode_as_protobuf_would(bits):
+    for values in ([1 << bits, (1 << min(bits + 7, 64)) - 1], [(1 << bits) - 1, 1 << bits]):
+        numbers = np.array(values, np.uint64).view(np.int64).tolist()
+        expected = tf.train.Example(features={"feature": {"n": {"int64_list": {"value": numbers}}}})
+        assert encode.examples({"n": pa.array([numbers])}).to_pylist() == [expected.SerializeToString()]

@@ -37,3 +37,13 @@ def test_strings_of_one_length_are_moved_like_any_others(sizes):
     places = rng.integers(0, rows, 2000)
     for column in (one, other, joined, pa.concat_arrays([one, pa.nulls(1, strings.BYTES)])):
         assert strings.take(column, places) == column.take(places)
+
+
+def test_columns_that_share_their_bounds_outlast_larger_ones_and_those_of_other_widths():
+    rng = np.random.default_rng(0)
+    given = [rng.integers(0, 256, (rows, width), np.uint8) for width in range(30) for rows in (1000, 1250, 3000)]
+    for rows, column in zip(given, [*map(strings.fixed, given)], strict=True):
+        column.validate(full=True)
+        assert column.to_pylist() == [row.tobytes() for row in rows]
+        assert strings.fixed(strings.cells(column)) == column
+        assert not strings.flat(column)[1].flags.writeable

@@ -20,7 +20,7 @@ Keyed: TypeAlias = tuple[int, pa.Table]
 Group: TypeAlias = tuple[int, Iterable[pa.Table]]
 ELEMENT = 4 << 20  # the most bytes in an element of a cluster's shuffle, unless a single row has more
 ONE_LEVEL = 256  # the most groups that a large job cuts a table into at once
-_FEW_TABLES, _LARGEST_TABLE = 48, 4 * BATCH
+_FEW_TABLES, _LARGEST_TABLE = 8, 4 * BATCH
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Shuffling:
         Each table is cut into a slice for each group, so the slices grow with the square of the job. Tables that travel
         as files may be larger than a runner's elements, which makes for fewer.
         """
-        return min(max(BATCH, in_all // _FEW_TABLES), _LARGEST_TABLE) if self.scratch else BATCH
+        return min(max(2 * BATCH, in_all // _FEW_TABLES), _LARGEST_TABLE) if self.scratch else BATCH
 
 
 @dataclass(frozen=True)

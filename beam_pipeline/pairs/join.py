@@ -131,7 +131,7 @@ def _add_item(group: CoGroup, side: int, joining: Joining, load: Load, shuffling
     lookup = Lookup(tables or [_NO_ITEM], joining.duplicates)
     items = lookup.items.drop_columns(["id", "key", "row"])
     sizes, limit = row_bytes(items), shuffling.table_bytes(load.row_bytes)
-    for rows in batched(group[1]["rows"], limit):
+    for rows in batched(group[1]["rows"], limit // 2):  # most often there is then room for their items' columns
         progress.report(f"joining side {side}", len(rows), "rows")
         places, faults = lookup.find(ids := whole(rows[f"id_{side}"]), rows[f"key_{side}"].to_numpy())
         unused, faults = faults != FOUND, np.where(nulls_in(ids), np.int8(FOUND), faults)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from beam_pipeline.engine.batching import sorted_by, together, with_columns
 from beam_pipeline.job import schemas
 from beam_pipeline.records import hashing, quick_hash, strings
+from beam_pipeline.records.hash_set import HashIndex
 from beam_pipeline.records.strings import BYTES, Array, Strings, whole
 
 FOUND, MISSING, AMBIGUOUS = range(3)
@@ -22,7 +23,7 @@ class Lookup:
         self.ambiguous = np.zeros(len(self.items), bool)
         if _repeats(self.items):
             self._choose(duplicates)
-        self._keys, self._ids = self.items["key"].to_numpy(), whole(self.items["id"])
+        self._keys, self._ids = HashIndex(self.items["key"].to_numpy()), whole(self.items["id"])
         self._keys_collide = _repeats(self.items)
 
     def _choose(self, duplicates: str | None) -> None:
@@ -40,7 +41,7 @@ class Lookup:
         if self._keys_collide:
             places = pc.index_in(ids, value_set=self._ids).fill_null(0).to_numpy()
         else:
-            places = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+            places = self._keys.places(keys)
         same = pc.equal(strings.take(self._ids, places), ids).fill_null(False).to_numpy(zero_copy_only=False)
         return places, np.where(same, self.ambiguous[places] * AMBIGUOUS, MISSING).astype(np.int8)
 

@@ -55,5 +55,9 @@ def taken(table: pa.Table, places: Array) -> pa.Table:
 
 def sorted_by(table: pa.Table, column: str) -> pa.Table:
     """The table in the order of a column of uint64 hashes."""
-    keys = table[column].to_numpy()
+    return sorted_as(table, table[column].to_numpy())
+
+
+def sorted_as(table: pa.Table, keys: Array) -> pa.Table:
+    """The table in the order of a uint64 for each row; the table itself, if it has that order."""
     return table if (keys[1:] >= keys[:-1]).all() else taken(table, strings.sorting(keys))

@@ -11,9 +11,9 @@ from beam_pipeline.engine.batching import BATCH, batched
 from beam_pipeline.errors import DataError
 from beam_pipeline.job.counts import Counts
 from beam_pipeline.negatives.labelled import AVOIDED, COPY, MATCH
-from beam_pipeline.negatives.ranking import find_many
 from beam_pipeline.pairs.graph import components
 from beam_pipeline.pairs.matches import Chains, is_network
+from beam_pipeline.records.hash_set import find_many
 from beam_pipeline.records.strings import Array
 
 MAX_CHAINED = 50_000_000  # things. benchmarks/mining.py measures what they take

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from beam_pipeline.records import hashing, strings
+from beam_pipeline.records import strings
 from beam_pipeline.records.strings import Array
 
 
@@ -42,13 +42,6 @@ class Ranker(Protocol):
 
         A list has at most `depth` items. It may stop sooner without being complete, where the order is in doubt.
         """
-
-
-def find_many(known: Array, hashes: Array) -> Array:
-    """`hashing.find` for uint64 hashes. It seeks them in rising order, which keeps within the processor's cache."""
-    order, found = strings.sorting(hashes), np.empty(len(hashes), np.int64)
-    found[order] = hashing.find(known, hashes[order])
-    return found
 
 
 def places(groups: Array) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.engine.batching import sorted_by
-from beam_pipeline.negatives.ranking import find_many
 from beam_pipeline.pairs.copies import Copies, item_hashes
 from beam_pipeline.records import hashing, quick_hash
+from beam_pipeline.records.hash_set import find_many
 from beam_pipeline.records.strings import Array, Strings, whole
 
 

@@ -2,10 +2,17 @@
 
 import numpy as np
 
-from beam_pipeline.records import hashing
+from beam_pipeline.records import hashing, strings
 from beam_pipeline.records.strings import Array
 
 _MOST_BITS = 24
+
+
+def find_many(known: Array, hashes: Array) -> Array:
+    """`hashing.find`, with no table. It seeks the hashes in rising order, which keeps within the processor's cache."""
+    order, found = strings.sorting(hashes), np.empty(len(hashes), np.int64)
+    found[order] = hashing.find(known, hashes[order])
+    return found
 
 
 class HashSet:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from beam_pipeline.engine.batching import sorted_by, taken, together
+from beam_pipeline.engine.batching import sorted_as, sorted_by, together
 from beam_pipeline.engine.census import Census, cells_of
 from beam_pipeline.engine.grouping import Buckets, Grouping
 from beam_pipeline.records import strings
@@ -44,8 +44,7 @@ class SaltedEnds(Grouping):
         return np.where(salts > 0, salted, self.buckets.groups(table))
 
     def sort(self, table: pa.Table) -> pa.Table:
-        groups = self.groups(table).astype(np.uint64)
-        return table if (groups[1:] >= groups[:-1]).all() else taken(table, strings.sorting(groups << 32))
+        return sorted_as(table, self.groups(table).astype(np.uint64) << 32)
 
 
 def thinned(ends: pa.Table, census: Census) -> pa.Table:

@@ -87,8 +87,11 @@ def load(path: str) -> pa.Table:
 
 
 def _without_bounds(table: pa.Table) -> pa.Table:
-    """Strings of one width need no bounds in a file, which for ids and references are a fifth of a table's bytes."""
-    for at, column in enumerate(table.columns):
+    """Strings of one width need no bounds in a file. Those of ids and references are much of a table's bytes.
+
+    A very long table keeps them, since each worker that maps it would have to make its own.
+    """
+    for at, column in enumerate(table.columns if len(table) <= strings.MOST_SHARING else ()):
         if column.num_chunks == 1 and (cells := strings.cells(column.chunk(0))) is not None:
             even = pa.Array.from_buffers(pa.binary(cells.itemsize), len(cells), [None, pa.py_buffer(cells)])
             table = table.set_column(at, table.field(at).with_type(even.type).with_metadata(_EVEN), even)

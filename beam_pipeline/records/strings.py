@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -14,9 +15,9 @@ Array: TypeAlias = NDArray[Any]
 Strings: TypeAlias = pa.LargeBinaryArray
 BYTES = pa.large_binary()
 _MANY, _SHORT = 1000, 128
-_SHARED_WIDTHS, _SHARED_ROWS = 12, 1 << 19
-# By width: the bounds that columns of strings of that width share, so that they need be neither made nor read.
-_even_bounds: dict[int, pa.Buffer] = {}
+MOST_SHARING = 1 << 19  # rows. Smaller columns would keep the bounds of a longer one alive
+# By width: the bounds that live columns of strings of that width share, so that they need be neither made nor read.
+_even_bounds = weakref.WeakValueDictionary[int, Array]()
 
 
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -88,21 +89,19 @@ def cells(strings: Strings) -> Array | None:
     if rest or width > _SHORT:
         return None
     shared = _even_bounds.get(width)
-    if (shared is None or shared.address != offsets.address) and (np.diff(bounds) != width).any():
+    if (shared is None or shared.ctypes.data != offsets.address) and (np.diff(bounds) != width).any():
         return None
     return np.ndarray(len(strings), f"V{width}", data or b"", int(bounds[0]))
 
 
 def of_width(data: Any, width: int, rows: int) -> Strings:
     """`data` as so many strings of one width, without a copy."""
-    if not _MANY <= rows <= _SHARED_ROWS or width > _SHORT:
+    if not _MANY <= rows <= MOST_SHARING:
         return cut(data, np.arange(rows + 1) * width)
-    shared, size = _even_bounds.get(width), 8 * (rows + 1)
-    if shared is None or shared.size < size:
-        if len(_even_bounds) >= _SHARED_WIDTHS:
-            _even_bounds.clear()
-        shared = _even_bounds[width] = pa.py_buffer((np.arange(rows * 5 // 4) * width).tobytes())
-    return pa.Array.from_buffers(BYTES, rows, [None, shared[:size], pa.py_buffer(data)])
+    if (shared := _even_bounds.get(width)) is None or len(shared) <= rows:
+        shared = _even_bounds[width] = np.arange(rows * 5 // 4) * width
+        shared.flags.writeable = False
+    return cut(data, shared[: rows + 1])
 
 
 def take(column: pa.Array, places: Array) -> pa.Array:

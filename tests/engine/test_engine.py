@@ -42,6 +42,14 @@ def test_strings_of_one_width_are_saved_without_their_bounds_and_come_back_as_th
     assert scratch.load(scratch.save(mixed, str(tmp_path))).equals(mixed, check_metadata=True)
 
 
+def test_mapped_files_share_their_bounds_however_many_widths_they_have(tmp_path):
+    tables = [pa.table({"id": pa.array([bytes(width)] * 2000, BYTES)}) for width in range(40)]
+    paths = [scratch.save(table, str(tmp_path)) for table in tables]
+    loaded = [scratch.load(path) for path in paths * 3]
+    assert loaded == tables * 3
+    assert len({table["id"].chunk(0).buffers()[1].address for table in loaded}) == len(tables)
+
+
 def test_without_a_folder_a_slice_is_coded_without_its_parent():
     coder, table = scratch.TableCoder(), pa.table({"n": np.arange(20_000)})
     assert len(encoded := coder.encode(table[7:9])) < 500

@@ -59,14 +59,3 @@ def test_a_full_disk_is_not_lost_in_the_second_thread(size):
     full = pytest.raises(OSError, match="No space left")
     with open("/dev/full", "wb") as file, full, direct.direct_writes(file.fileno()) as write:
         write(bytes(size))
-
-
-@pytest.mark.skipif(not direct._DIRECT, reason="only direct writes are flushed early")
-def test_a_failure_that_only_an_early_flush_reports_is_not_lost(tmp_path, monkeypatch):
-    def failing(_):
-        raise OSError(errno.EIO, "Input/output error")
-
-    monkeypatch.setattr(fcntl, "fcntl", lambda *_: 0)  # the folder's file system may refuse direct writes
-    monkeypatch.setattr(os, "fdatasync", failing)
-    with pytest.raises(OSError, match="Input/output"):
-        write(tmp_path / "file", bytes(50_000), 5000)

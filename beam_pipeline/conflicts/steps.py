@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,8 +12,8 @@ from beam_pipeline.conflicts import find, repeats
 from beam_pipeline.conflicts.find import MOST_LISTED, ConflictCounts
 from beam_pipeline.conflicts.settings import Judging
 from beam_pipeline.conflicts.wording import NAME
-from beam_pipeline.engine.batching import in_slices, taken, together, with_columns
-from beam_pipeline.engine.grouping import Buckets, Group, GroupTables
+from beam_pipeline.engine.batching import in_slices, together, with_columns
+from beam_pipeline.engine.grouping import Group, GroupTables
 from beam_pipeline.engine.steps import FlatMapTables, Tables
 from beam_pipeline.job import rejects
 from beam_pipeline.job.counts import RowCounts, Totals
@@ -29,13 +28,6 @@ _LABEL_BYTES_A_BUCKET = 8 << 20
 _DECIDED = "decided"
 
 
-class _InInputOrder(Buckets):
-    """Leaves the rows of a bucket in their order, which moves their ids much faster than a sort by hash does."""
-
-    def sort(self, table: pa.Table) -> pa.Table:
-        return taken(table, np.argsort(self.groups(table).astype(np.min_scalar_type(self.count)), kind="stable"))
-
-
 class CheckLabels(beam.PTransform):
     """Enters the contradictions of schemas.PAIRS in their ledger, and gives the pairs that --duplicate-labels keeps."""
 
@@ -48,9 +40,7 @@ class CheckLabels(beam.PTransform):
         buckets = job.buckets(_LABEL_BYTES_A_BUCKET, *ROLES)
         rows = pairs | "Keys" >> FlatMapTables(lambda table: [repeats.keyed(table, judging.separate_ids)])
         step = FlatMapAndCount(own, _in_bucket, buckets, judging, also=[NAME, *[_DECIDED] * bool(judging.duplicates)])
-        to_chain = (
-            rows | "ByPair" >> GroupTables(job.shuffling, lambda: _InInputOrder(buckets().count)) | "Compare" >> step
-        )
+        to_chain = rows | "ByPair" >> GroupTables(job.shuffling, buckets) | "Compare" >> step
         known = map(beam.pvalue.AsIter, (*own[COUNTS], to_chain, self._origin.copies))
         once = pairs.pipeline | beam.Impulse()
         ledger.enter(NAME, once | "Chain" >> FlatMapAndCount(ledger, _in_clusters, judging, *known))

@@ -53,11 +53,30 @@ def taken(table: pa.Table, places: Array) -> pa.Table:
     return pa.table([strings.take(strings.whole(column), places) for column in table.columns], schema=table.schema)
 
 
+def reordered(table: pa.Table, order: Array) -> pa.Table:
+    """`taken` for an order that has each row once. Sending rows to their places is quicker than fetching them."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+
+    def moved(column: pa.Array) -> pa.Array:
+        if (cells := strings.cells(column)) is not None:
+            found = np.empty_like(cells)
+            found.put(places, cells)
+            return strings.fixed(found)
+        if column.null_count or not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+            return column.take(order)
+        found = np.empty_like(numbers := column.to_numpy())
+        found[places] = numbers
+        return pa.array(found)
+
+    return pa.table([moved(strings.whole(column)) for column in table.columns], schema=table.schema)
+
+
 def sorted_by(table: pa.Table, column: str) -> pa.Table:
-    """The table in the order of a column of uint64 hashes."""
-    return sorted_as(table, table[column].to_numpy())
+    """The table in the order of a column of uint64 hashes; the table itself, if it has that order."""
+    keys = table[column].to_numpy()
+    return table if is_rising(keys) else reordered(table, strings.sorting(keys))
 
 
-def sorted_as(table: pa.Table, keys: Array) -> pa.Table:
-    """The table in the order of a uint64 for each row; the table itself, if it has that order."""
-    return table if (keys[1:] >= keys[:-1]).all() else taken(table, strings.sorting(keys))
+def is_rising(values: Array) -> bool:
+    return bool((values[1:] >= values[:-1]).all())

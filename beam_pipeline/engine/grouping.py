@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.engine import scratch
-from beam_pipeline.engine.batching import BATCH, batched, row_bytes, sorted_by
+from beam_pipeline.engine.batching import BATCH, batched, is_rising, reordered, row_bytes
 from beam_pipeline.engine.steps import FlatMapTo, Tables
 from beam_pipeline.records import strings
 from beam_pipeline.records.strings import Array
@@ -48,11 +48,14 @@ class Grouping(abc.ABC):
 
     @abc.abstractmethod
     def groups(self, table: pa.Table) -> Array:
-        """Each row's group, from 0 to count - 1. In a table that `sort` gave, these numbers are in rising order."""
+        """Each row's group, from 0 to count - 1."""
 
-    @abc.abstractmethod
-    def sort(self, table: pa.Table) -> pa.Table:
-        """The sorted table, which is the table itself if it was sorted already."""
+    def sort(self, table: pa.Table) -> tuple[pa.Table, Array]:
+        """The table in the order of its groups, and each row's group. A table that has this order is not copied."""
+        if is_rising(groups := self.groups(table)):
+            return table, groups
+        order = np.argsort(groups.astype(np.min_scalar_type(self.count)), kind="stable")
+        return reordered(table, order), groups[order]
 
     def destinations(self, group: int, rows: pa.Table) -> Iterable[int]:
         """The keys that these rows of one group are sent to: the group's own, unless it is salted."""
@@ -75,9 +78,6 @@ class Buckets(Grouping):
 
     def groups(self, table: pa.Table) -> Array:
         return self.of_keys(table[self.column].to_numpy())
-
-    def sort(self, table: pa.Table) -> pa.Table:
-        return sorted_by(table, self.column)
 
 
 def slices(table: pa.Table, groups: Array, shuffling: Shuffling) -> Iterator[Keyed]:
@@ -119,8 +119,7 @@ class GroupTables(KeyByGroup):
 
 
 def _cut(table: pa.Table, shuffling: Shuffling, grouping: Grouping) -> Iterator[Keyed]:
-    table = grouping.sort(table)
-    for group, rows in slices(table, grouping.groups(table), shuffling):
+    for group, rows in slices(*grouping.sort(table), shuffling):
         yield from ((key, rows) for key in grouping.destinations(group, rows))
 
 
@@ -130,8 +129,8 @@ def _cut_if_few(table: pa.Table, shuffling: Shuffling, grouping: Grouping) -> It
 
 def _cut_if_many(table: pa.Table, shuffling: Shuffling, grouping: Grouping) -> Iterator[Keyed]:
     if grouping.count > ONE_LEVEL:
-        table = grouping.sort(table)
-        yield from slices(table, grouping.groups(table) // (math.isqrt(grouping.count - 1) + 1), shuffling)
+        table, groups = grouping.sort(table)
+        yield from slices(table, groups // (math.isqrt(grouping.count - 1) + 1), shuffling)
 
 
 def _cut_again(group: Group, shuffling: Shuffling, grouping: Grouping) -> Iterator[Keyed]:

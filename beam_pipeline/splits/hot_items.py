@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from beam_pipeline.engine.batching import sorted_as, sorted_by, together
+from beam_pipeline.engine.batching import sorted_by, together
 from beam_pipeline.engine.census import Census, cells_of
 from beam_pipeline.engine.grouping import Buckets, Grouping
 from beam_pipeline.records import strings
@@ -42,9 +42,6 @@ class SaltedEnds(Grouping):
         first, salts = self.bounds[cells], self.bounds[cells + 1] - self.bounds[cells]
         salted = first + (table["row"].to_numpy() >> 1).astype(np.int64) % np.maximum(salts, 1)
         return np.where(salts > 0, salted, self.buckets.groups(table))
-
-    def sort(self, table: pa.Table) -> pa.Table:
-        return sorted_as(table, self.groups(table).astype(np.uint64) << 32)
 
 
 def thinned(ends: pa.Table, census: Census) -> pa.Table:

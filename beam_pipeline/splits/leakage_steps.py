@@ -52,6 +52,8 @@ class CountLeakage(beam.PTransform):
         buckets = job.buckets(_LABEL_BYTES_A_BUCKET / self._origin.pairs_a_row, *ROLES)
         ends = flattened(on_each(pairs, "Ends", lambda: FlatMapTables(_ends, separate_ids, with_groups)), "AllEnds")
         if job.shuffling.large or job.input_bytes(*ROLES) * self._origin.pairs_a_row > SALTED_FROM:
+            # Sorted now, so that the ends are not saved a second time once they have waited for the census.
+            ends = ends | "Sort" >> FlatMapTables(lambda table: [sorted_by(table, "key")])
             census = take_census(ends)
             hot = summed(ends | "HotUses" >> FlatMapTo(Any, _hot_uses, census), "AddUses", HotUses)
             ends = ends | "Thin" >> FlatMapTables(lambda table, found: [thinned(table, found)], census)
@@ -75,8 +77,7 @@ class CountLeakage(beam.PTransform):
 
 
 def _ends(pairs: pa.Table, separate_ids: bool, with_groups: bool) -> Iterator[pa.Table]:
-    """Sorted now, so that ends which must wait for a census are not saved a second time."""
-    yield sorted_by(leakage.ends_of_pairs(pairs, separate_ids, with_groups), "key")
+    yield leakage.ends_of_pairs(pairs, separate_ids, with_groups)
 
 
 def _collapsed_if_many(tables: Iterable[pa.Table]) -> pa.Table:

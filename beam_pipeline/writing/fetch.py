@@ -75,9 +75,6 @@ class SaltedSpans(Grouping):
         salt, start = (hashing.mix(stretch, 0) >> 1).astype(np.int64), self.bounds[cells]
         return (start + salt % (self.bounds[cells + 1] - start)) // REQUESTS_A_GROUP
 
-    def sort(self, table: pa.Table) -> pa.Table:
-        return table.take(strings.sorting(self.groups(table).astype(np.uint64) << 32))
-
 
 class FetchValues(beam.PTransform):
     """From schemas.REQUESTS to the numbers of the packs, once each is saved."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from beam_pipeline.dataset import parts
-from beam_pipeline.engine.batching import taken
+from beam_pipeline.engine.batching import reordered
 from beam_pipeline.engine.grouping import Grouping
 from beam_pipeline.job.counts import Counts
 from beam_pipeline.job.job import Job
@@ -54,7 +54,7 @@ def sorted_records(table: pa.Table) -> pa.Table:
     if ((part[1:] > part[:-1]) | ((part[1:] == part[:-1]) & (order[1:] >= order[:-1]))).all():
         return table
     ranks = strings.sorting(order)
-    return taken(table, ranks[strings.sorting(part[ranks].astype(np.uint64) << 32)])
+    return reordered(table, ranks[strings.sorting(part[ranks].astype(np.uint64) << 32)])
 
 
 @dataclass(frozen=True)
@@ -107,5 +107,6 @@ class Shards(Grouping):
             found[start:stop] = first + np.searchsorted(edges, order[start:stop], "right")
         return found
 
-    def sort(self, table: pa.Table) -> pa.Table:
-        return sorted_records(table)
+    def sort(self, table: pa.Table) -> tuple[pa.Table, Array]:
+        """Sorted within each piece too."""
+        return (table := sorted_records(table)), self.groups(table)

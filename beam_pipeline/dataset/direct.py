@@ -4,8 +4,8 @@ Filling the cache costs more processor time than all the rest of writing a datas
 still to be read. A direct write costs next to none, and goes on while the next blocks are made. Where the file system
 refuses direct writes, the file is written as usual.
 
-Only the commit flushes. Flushing on the way gains a little where the processor sets the pace, and loses more where the
-disk does, as it does for large items.
+A disk may keep direct writes in a cache of its own until it is told to flush. Where the processor sets the pace,
+telling it so on the way leaves the commit little to wait for. Where the disk does, that only holds up the writes.
 """
 
 import contextlib
@@ -32,19 +32,28 @@ def _ring() -> deque[memoryview]:
 
 
 @contextlib.contextmanager
-def direct_writes(descriptor: int) -> Iterator[Callable[[Any], None]]:
-    """Gives a function that writes a chunk of bytes. One block is filled while the others are written."""
-    file, ring, pending, filled = _File(descriptor), _ring(), deque[Future[None]](), 0
+def direct_writes(descriptor: int) -> Iterator[Callable[[Any, bool], None]]:
+    """Gives a function that writes a chunk of bytes. One block is filled while the others are written.
 
-    def write(data: Any) -> None:
-        nonlocal filled
+    Its second argument asks for a flush after each block that no other is waiting behind.
+    """
+    file, ring, pending, filled = _File(descriptor), _ring(), deque[Future[None]](), 0
+    latest: memoryview | None = None
+
+    def store(block: memoryview, flush: bool) -> None:
+        file.write(block)
+        if flush and block is latest:
+            file.flush()
+
+    def write(data: Any, flush: bool) -> None:
+        nonlocal filled, latest
         chunk = memoryview(data)
         while len(chunk):
             count = min(len(chunk), BLOCK - filled)
             ring[0][filled : filled + count] = chunk[:count]
             filled, chunk = filled + count, chunk[count:]
             if filled == BLOCK:
-                pending.append(writer.submit(file.write, ring[0]))
+                pending.append(writer.submit(store, latest := ring[0], flush))
                 ring.rotate(-1)
                 filled = 0
                 if len(pending) == _BLOCKS:
@@ -72,3 +81,8 @@ class _File:
                 if not (direct and error.errno == errno.EINVAL):
                     raise
                 self._allowed = False
+
+    def flush(self) -> None:
+        """An error must end the run, since the system reports a failed write only once."""
+        if self._allowed:
+            os.fdatasync(self._descriptor)

@@ -2,7 +2,7 @@
 
 import contextlib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import google_crc32c
@@ -22,18 +22,23 @@ class MeasuredFile:
         self._packer = zlib.compressobj(_GZIP_LEVEL, wbits=31) if gzip else None
         self._open = contextlib.ExitStack()
         sink = self._open.enter_context(storage.create(path))
-        self._write = self._open.enter_context(direct_writes(sink.fileno())) if storage.is_local(path) else sink.write
+        self._write: Callable[[Any, bool], object] = lambda data, flush: sink.write(data)
+        if storage.is_local(path):
+            self._write = self._open.enter_context(direct_writes(sink.fileno()))
 
-    def write(self, chunks: Iterable[Any]) -> None:
-        """Each chunk need be valid only until the next is asked for. An exception discards the file."""
+    def write(self, chunks: Iterable[Any], slow: bool = False) -> None:
+        """Each chunk need be valid only until the next is asked for. An exception discards the file.
+
+        `slow` says that the chunks take longer to make than to write, so that the disk has time to flush them.
+        """
         with self._open:
             for chunk in chunks:
-                self._store(self._packer.compress(chunk) if self._packer else chunk)
+                self._store(self._packer.compress(chunk) if self._packer else chunk, slow)
             self._open = self._open.pop_all()
 
-    def _store(self, data: Any) -> None:
+    def _store(self, data: Any, flush: bool = False) -> None:
         self._crc, self._size = google_crc32c.extend(self._crc, data), self._size + len(data)
-        self._write(data)
+        self._write(data, flush)
 
     def close(self) -> None:
         with self._open:

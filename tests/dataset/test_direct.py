@@ -9,7 +9,7 @@ import pytest
 from beam_pipeline.dataset import direct
 
 
-def write(path, data, step):
+def write(path, data, step, flush=True):
     def chunks():
         reused = bytearray(step)
         for start in range(0, len(data), step):
@@ -19,7 +19,7 @@ def write(path, data, step):
 
     with open(path, "wb") as file, direct.direct_writes(file.fileno()) as write:
         for chunk in chunks():
-            write(chunk)
+            write(chunk, flush)
     return path.read_bytes()
 
 
@@ -58,4 +58,16 @@ def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, mo
 def test_a_full_disk_is_not_lost_in_the_second_thread(size):
     full = pytest.raises(OSError, match="No space left")
     with open("/dev/full", "wb") as file, full, direct.direct_writes(file.fileno()) as write:
-        write(bytes(size))
+        write(bytes(size), False)
+
+
+@pytest.mark.skipif(not direct._DIRECT, reason="only direct writes are flushed early")
+def test_a_failure_that_only_an_early_flush_reports_is_not_lost(tmp_path, monkeypatch):
+    def failing(_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(fcntl, "fcntl", lambda *_: 0)  # the folder's file system may refuse direct writes
+    monkeypatch.setattr(os, "fdatasync", failing)
+    assert write(tmp_path / "file", bytes(50_000), 5000, flush=False) == bytes(50_000)
+    with pytest.raises(OSError, match="Input/output"):
+        write(tmp_path / "file", bytes(50_000), 5000)

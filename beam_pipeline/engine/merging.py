@@ -15,7 +15,7 @@ def in_order(tables: list[pa.Table], limit: int = BATCH) -> Iterator[pa.Table]:
     """All rows by `order` and then by `tie`, in tables of about `limit` bytes."""
     pieces = -(-sum(table.nbytes for table in tables) // limit)
     if pieces <= 1:
-        yield from [_sorted(together(tables))] if any(map(len, tables)) else ()
+        yield from [sorted_rows(together(tables))] if any(map(len, tables)) else ()
         return
     orders = [table["order"].to_numpy() for table in tables]
     step = sum(map(len, orders)) // (pieces * _SAMPLES_A_PIECE) + 1
@@ -37,7 +37,7 @@ def in_order(tables: list[pa.Table], limit: int = BATCH) -> Iterator[pa.Table]:
         if piece % 2 and sum(each.nbytes for each in slices) > limit and _all_tie(slices):
             yield from batched(slices, limit)
         elif (held := held + slices) and not piece % 2:
-            yield _sorted(together(held))
+            yield sorted_rows(together(held))
             held = []
 
 
@@ -45,5 +45,7 @@ def _all_tie(tables: list[pa.Table]) -> bool:
     return all((table["tie"].to_numpy() == tables[0]["tie"][0].as_py()).all() for table in tables)
 
 
-def _sorted(table: pa.Table) -> pa.Table:
-    return taken(table, sorting(table["order"].to_numpy(), table["tie"].to_numpy()))
+def sorted_rows(table: pa.Table, *columns: str) -> pa.Table:
+    """These columns, or else all, by `order` and then by `tie`."""
+    order = sorting(table["order"].to_numpy(), table["tie"].to_numpy())
+    return taken(table.select(columns) if columns else table, order)

@@ -21,6 +21,7 @@ import pyarrow as pa
 from apache_beam.typehints import typehints
 
 from beam_pipeline import storage
+from beam_pipeline.engine.batching import together
 from beam_pipeline.records import strings
 from beam_pipeline.runners import spent_files
 
@@ -30,7 +31,7 @@ _MOST_MAPPED = 16_384  # files. Linux lets a process have 65,530 mappings
 _EVEN = {b"pairfold": b"strings of one width"}
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     """A range of the rows of a scratch file."""
 
     path: str
@@ -41,7 +42,7 @@ class _Rows(NamedTuple):
 # Where each live table that was saved or decoded is in a file, by the table's id, since a pa.Table takes no attributes.
 # A step often passes on or cuts the very table that it was given, which then need not be saved again. Without this, a
 # job of a million rows writes 680 MB of scratch files in place of 468 MB.
-_saved: dict[int, _Rows] = {}
+_saved: dict[int, Rows] = {}
 
 
 class _Bundle(threading.local):
@@ -59,7 +60,7 @@ def start_bundle() -> None:
     _mapped.cache_clear()
 
 
-def _remember(table: pa.Table, rows: _Rows) -> pa.Table:
+def _remember(table: pa.Table, rows: Rows) -> pa.Table:
     _saved[id(table)] = rows
     weakref.finalize(table, _saved.pop, id(table), None)
     return table
@@ -110,17 +111,29 @@ def _with_bounds(table: pa.Table) -> pa.Table:
 _mapped = functools.lru_cache(maxsize=_MOST_MAPPED)(load)  # a bundle takes a slice of each file for each group
 
 
-def spill(table: pa.Table, folder: str | None) -> _Rows | None:
+def spill(table: pa.Table, folder: str | None) -> Rows | None:
     """Where the table is in the scratch folder, once saved there; None if there is no folder or the table is small."""
     if folder and id(table) not in _saved and table.nbytes > _SMALLEST_FILE:
-        _remember(table, _Rows(save(table, folder), 0, len(table)))
+        _remember(table, Rows(save(table, folder), 0, len(table)))
     return _saved.get(id(table)) if folder else None
+
+
+def in_files(tables: list[pa.Table], folder: str) -> list[Rows]:
+    """Where the rows of these tables are, in no order. Those that are in no file yet are saved in one."""
+    found = [_saved[id(each)] for each in tables if id(each) in _saved]
+    if others := [each for each in tables if id(each) not in _saved]:
+        found.append(Rows(save(table := together(others), folder), 0, len(table)))
+    return found
+
+
+def load_rows(rows: Rows) -> pa.Table:
+    return (_mapped if storage.is_local(rows.path) else load)(rows.path)[rows.start : rows.stop]
 
 
 def slice_of(table: pa.Table, start: int, stop: int) -> pa.Table:
     """Some rows of a table. If the table is in a scratch file, they are sent on without being saved again."""
     rows, part = _saved.get(id(table)), table.slice(start, stop - start)
-    return _remember(part, _Rows(rows.path, rows.start + start, rows.start + stop)) if rows else part
+    return _remember(part, Rows(rows.path, rows.start + start, rows.start + stop)) if rows else part
 
 
 @dataclass(frozen=True)
@@ -183,16 +196,16 @@ class TableCoder(beam.coders.Coder):
         _write(sink, table)
         return sink.getvalue().to_pybytes()
 
-    def _overflow(self, table: pa.Table) -> _Rows | None:
+    def _overflow(self, table: pa.Table) -> Rows | None:
         _bundle.sent += (size := table.nbytes)
         if self.folder and _bundle.sent > self.allowance and size > _SMALLEST_OVERFLOW:
-            return _Rows(save(table, self.folder), 0, len(table))
+            return Rows(save(table, self.folder), 0, len(table))
         return None
 
     def decode(self, encoded: bytes) -> pa.Table:
         if not encoded.startswith(pickle.PROTO):  # an IPC stream starts with 0xFF
             return pa.ipc.open_stream(encoded).read_all()
-        rows = _Rows(*pickle.loads(encoded))
+        rows = Rows(*pickle.loads(encoded))
         table = load(rows.path) if self.allowance else _mapped(rows.path)
         return _remember(table[rows.start : rows.stop], rows)
 

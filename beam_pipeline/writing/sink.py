@@ -19,22 +19,23 @@ from beam_pipeline import storage
 from beam_pipeline.dataset.files import MeasuredFile
 from beam_pipeline.dataset.manifest import DataFile
 from beam_pipeline.dataset.runs import WORK
-from beam_pipeline.engine import scratch
 from beam_pipeline.job import schemas
 from beam_pipeline.job.job import Job
 from beam_pipeline.records import framing, references, splice, strings
 from beam_pipeline.records.strings import Array
 from beam_pipeline.runners import progress
 from beam_pipeline.runners.beam_internals import NamingSink, use_sink
+from beam_pipeline.writing.pieces import Piece
 from beam_pipeline.writing.shards import framed_sizes
 
 _CHUNK = 1 << 22  # bytes that are filled, checksummed and written while they are still in the processor's cache
+_SMALL_RECORD = 1 << 10  # bytes. A smaller one takes longer to make than to write
 
 
 class FilePlan(NamedTuple):
     shard: int
     path: str  # within the dataset
-    pieces: list[tuple[str, int, int]]  # in order: a saved table of `record` and `references`, and a range of its rows
+    pieces: list[tuple[Piece, int, int]]  # in order, each with a range of its records
     dataset_bytes: int
 
 
@@ -54,8 +55,8 @@ class WriteFiles(beam.io.WriteToTFRecord):
 
 def file_bytes(plan: FilePlan, filler: references.Filler) -> Iterator[Array]:
     """The bytes of one file, in chunks that are each valid until the next is asked for."""
-    for path, first, last in plan.pieces:
-        table = scratch.load(path)[first:last]
+    for piece, first, last in plan.pieces:
+        table = piece.load()[first:last]
         records, left_out = strings.whole(table["record"]), strings.whole(table["references"])
         for start, stop in strings.slabs(framed_sizes(table), _CHUNK):
             data, bounds = filler.fill(framing.blank(records[start:stop]), left_out[start:stop], framing.HEADER)
@@ -110,8 +111,9 @@ class _Sink(NamingSink):
         return MeasuredFile(temp_path, self._job.output.compression == "gzip")
 
     def write_record(self, file: MeasuredFile, plan: FilePlan) -> None:
+        slow = all(piece.bytes < _SMALL_RECORD * piece.records for piece, _, _ in plan.pieces)
         try:
-            file.write(file_bytes(plan, self._filler))
+            file.write(file_bytes(plan, self._filler), slow)
         finally:
             self._filler.close()
 

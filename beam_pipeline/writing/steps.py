@@ -13,10 +13,8 @@ import pyarrow as pa
 from beam_pipeline.dataset import parts, publish, schema
 from beam_pipeline.dataset.files import write_file
 from beam_pipeline.dataset.manifest import DataFile
-from beam_pipeline.engine import scratch
 from beam_pipeline.engine.batching import with_columns
 from beam_pipeline.engine.grouping import Group, GroupTables
-from beam_pipeline.engine.merging import in_order
 from beam_pipeline.engine.steps import Branches, FlatMapTables, FlatMapTo, branches, flattened, on_each
 from beam_pipeline.errors import DataError
 from beam_pipeline.job import rejects, schemas
@@ -29,6 +27,7 @@ from beam_pipeline.records.framing import OVERHEAD
 from beam_pipeline.records.strings import BYTES
 from beam_pipeline.writing import fetch, shards
 from beam_pipeline.writing.manifest import Contents, judge_split, manifest_of, split_rows
+from beam_pipeline.writing.pieces import Piece, pieces_of
 from beam_pipeline.writing.shards import Extent, PartCounts, Shards
 from beam_pipeline.writing.sink import FilePlan, WriteFiles
 
@@ -38,13 +37,9 @@ class _Plan(NamedTuple):
     shards: Shards
 
 
-class _Piece(NamedTuple):
-    """Sorted records of one shard, saved to a file."""
-
-    place: tuple[int, int]
-    path: str
-    records: int
-    bytes: int
+class _Placed(NamedTuple):
+    place: tuple[int, int]  # within its shard
+    piece: Piece
 
 
 class WriteRecords(beam.PTransform):
@@ -91,7 +86,8 @@ def _measure(table: pa.Table, job: Job, folds: int) -> Iterator[pa.Table | PartC
     """Sorts the records too, and leaves out the columns that no later step needs."""
     counts = _count_parts(table)
     for copy in _copies(table, folds) if job.output.layout == "copies" else [table]:
-        copy = shards.sorted_records(_only(copy, *schemas.RECORDS.names))
+        needed = [*schemas.RECORDS.names, *{schemas.LATER_SIDES}.intersection(copy.column_names)]
+        copy = shards.sorted_records(copy.select(needed))
         sizes, order = shards.framed_sizes(copy), copy["order"].to_numpy()
         if sizes.max(initial=0) - OVERHEAD > tfrecord.MAX_RECORD:
             raise DataError(f"a record would have {sizes.max():,} bytes, and the limit is {tfrecord.MAX_RECORD:,}.")
@@ -100,11 +96,6 @@ def _measure(table: pa.Table, job: Job, folds: int) -> Iterator[pa.Table | PartC
             counts.extents[part] = Extent(int(sizes[start:stop].sum()), copy[start:stop].nbytes, *ends)
         yield copy
     yield counts
-
-
-def _only(table: pa.Table, *names: str) -> pa.Table:
-    """These columns, and the further one that the writer needs for records of more than two sides."""
-    return table.select([*names, *{schemas.LATER_SIDES}.intersection(table.column_names)])
 
 
 def _count_parts(table: pa.Table) -> PartCounts:
@@ -139,24 +130,20 @@ def _judge(totals: Totals, job: Job, contents: Contents) -> Iterator[_Plan]:
     yield _Plan(totals, Shards.plan(totals[PartCounts], job, contents.settled(totals).names(split_rows(totals))))
 
 
-def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Piece, pa.Table | None]]:
-    for index, table in enumerate(in_order(list(group[1]), shards.PIECE * 5 // 4)):  # most often, all of the group
-        piece = _only(table, "record", "references")
-        size = int(shards.framed_sizes(piece).sum())
-        piece, requests = (piece, None) if job.reads_by_offset else fetch.pointing_into_packs(piece)
-        saved = _Piece((group[0], index), scratch.save(piece, job.work), len(piece), size)
-        yield plan.shard_of[group[0]], saved, requests
+def _sort(group: Group, job: Job, plan: Shards) -> Iterator[tuple[int, _Placed, pa.Table | None]]:
+    for index, (piece, requests) in enumerate(pieces_of(list(group[1]), job)):
+        yield plan.shard_of[group[0]], _Placed((group[0], index), piece), requests
 
 
-def _plan_files(group: tuple[int, Iterable[_Piece]], job: Job, plan: Shards, *_packs: object) -> Iterator[FilePlan]:
+def _plan_files(group: tuple[int, Iterable[_Placed]], job: Job, plan: Shards, *_packs: object) -> Iterator[FilePlan]:
     """The packs are a side input only so that this step waits for them."""
-    shard, pieces = group[0], sorted(group[1])
+    shard, pieces = group[0], [each.piece for each in sorted(group[1])]
     bounds = strings.bounds_of(np.array([piece.records for piece in pieces])).tolist()
     paths = plan.files_of(shard, bounds[-1], sum(piece.bytes for piece in pieces), job.output.shard_size)
     for index, path in enumerate(paths):
         first, last = (bounds[-1] * each // len(paths) for each in (index, index + 1))
         ranges = [
-            (piece.path, max(first - start, 0), min(last - start, piece.records))
+            (piece, max(first - start, 0), min(last - start, piece.records))
             for piece, start in zip(pieces, bounds, strict=False)
             if start < last and start + piece.records > first
         ]

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from beam_pipeline.engine import salting, scratch
-from beam_pipeline.engine.grouping import Shuffling
+from beam_pipeline.engine.batching import reordered
+from beam_pipeline.engine.grouping import Buckets, Shuffling
 from beam_pipeline.engine.merging import in_order
 from beam_pipeline.engine.steps import FlatMapTables, FlatMapTo, checked
 from beam_pipeline.records.hashing import mix
@@ -24,6 +25,43 @@ def test_a_table_is_saved_once_and_its_slices_travel_as_references(tmp_path):
     encoded = coder.encode(scratch.slice_of(scratch.slice_of(again, 100, 15_000), 5, 10_000))
     assert len(encoded) < 300 and len(os.listdir(tmp_path)) == 1
     assert coder.decode(encoded)["n"].to_pylist() == list(range(105, 10_100))
+
+
+def test_only_the_tables_that_are_in_no_file_yet_are_saved_for_a_later_step(tmp_path):
+    table = pa.table({"n": np.arange(20_000)})
+    scratch.spill(table, str(tmp_path))
+    tables = [scratch.slice_of(table, 5, 9), table[100:102], scratch.slice_of(table, 50, 51), table[200:201]]
+    found = [scratch.load_rows(rows)["n"].to_pylist() for rows in scratch.in_files(tables, str(tmp_path))]
+    assert found == [[5, 6, 7, 8], [50], [100, 101, 200]]
+    assert len(os.listdir(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("rows", [0, 5, 3000])
+def test_reordering_gives_what_arrow_takes(rows):
+    rng, numbers = np.random.default_rng(0), np.arange(rows + 2)
+    columns = {
+        "small": numbers.astype(np.int8),
+        "hash": mix(numbers, 0),
+        "float": numbers.astype(np.float32) / 7,
+        "lacking": pa.array(numbers, mask=numbers % 3 == 0),
+        "flag": numbers % 2 == 0,
+        "time": pa.array(numbers, pa.timestamp("s")),
+        "even": pa.array([b"%05d" % at for at in numbers], BYTES),
+        "empty": pa.array([b""] * len(numbers), BYTES),
+        "uneven": pa.array([b"%d" % at for at in numbers], BYTES),
+        "in_two": pa.chunked_array([numbers[:3], numbers[3:]]),
+    }
+    table, order = pa.table(columns)[2:], rng.permutation(rows)
+    assert reordered(table, order).equals(table.take(order))
+
+
+@pytest.mark.parametrize("count", [1, 7, 256, 257, 70_000])
+def test_a_table_is_sorted_into_its_groups_and_keeps_its_order_within_each(count):
+    keys = mix(np.arange(2000), 0)
+    table, groups = Buckets(count).sort(pa.table({"key": keys, "row": np.arange(len(keys))}))
+    expected = sorted(((key >> 32) * count >> 32, row) for row, key in enumerate(keys.tolist()))
+    assert list(zip(groups.tolist(), table["row"].to_pylist(), strict=True)) == expected
+    assert Buckets(count).sort(table)[0] is table
 
 
 def test_strings_of_one_width_are_saved_without_their_bounds_and_come_back_as_they_were(tmp_path):

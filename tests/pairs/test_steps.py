@@ -33,6 +33,7 @@ from beam_pipeline.splits.choice import SPLITS
 from beam_pipeline.splits.steps import AssignFolds
 from beam_pipeline.tables.rows import TextOptions
 from beam_pipeline.writing import fetch
+from beam_pipeline.writing.pieces import Piece
 from beam_pipeline.writing.sink import FilePlan, WriteFiles
 from tests.support.making import example, write_items, write_rows
 from tests.support.running import SAMPLE, as_dict, digests, manifest, pairfold, records
@@ -124,7 +125,8 @@ def test_beams_sink_writes_in_its_temporary_folder_and_renames_to_our_names(tmp_
 
     def plan(name, *records):
         table = pa.table({"record": pa.array(records, BYTES), "references": references.none(len(records))})
-        return FilePlan(0, name, [(scratch.save(table, str(tmp_path / "pieces")), 0, len(records))], 0)
+        piece = Piece(scratch.in_files([table], str(tmp_path / "pieces")), len(records), 0)
+        return FilePlan(0, name, [(piece, 0, len(records))], 0)
 
     folder, renamed, rename = tmp_path / "r[u]n", {}, FileSystems.rename
     monkeypatch.setattr(

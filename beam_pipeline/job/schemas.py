@@ -15,12 +15,11 @@ ANY = pa.null()
 ROW = "row"  # the feature that numbers the records of `test`, or with --row-numbers all records
 SOURCE = "source"  # the feature in which --row-numbers names the label file
 
-# Any row of an input but an item.
+# Any row of an input but an item. Those of `test` also have `index`, their place among all of them.
 ROWS = pa.schema(
     [
         ("role", pa.int8()),  # a Role: which flag the row came from
         ("row", pa.int64()),  # tells rows apart, rises in input order, and gives the file and line: see job.Input
-        ("index", pa.int64()),  # the row's place among those of `test`; of no use for other rows
     ]
 )
 

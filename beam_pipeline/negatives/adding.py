@@ -19,7 +19,7 @@ from beam_pipeline.records.strings import BYTES, Array, whole
 NEGATIVES = pa.schema([("id", BYTES), ("place", pa.int32()), ("score", pa.float32())])  # only ranked ones have a score
 _ROW_NUMBERS = (schemas.FEATURE + ROW, schemas.FEATURE + SOURCE)
 _SCORES = schemas.FEATURE + SCORES
-REPLACED = ["id_2", "content_2", "index"]  # `as_pairs` does not need these of a positive
+REPLACED = ["id_2", "content_2"]  # `as_pairs` does not need these of a positive
 _OF_THE_JOIN = {"key_1", "key_2", "content_1", "content_2"}  # it adds them again
 
 
@@ -60,8 +60,7 @@ def as_pairs(
         zeros = pa.repeat(pa.scalar(0, rows["label"].type), len(these))
         own = {"id_2": these["id"], "label": zeros, "part": plan.parts_of_negatives(copies["part"].to_numpy())}
         own |= {_SCORES: these["score"]} if settings.keep_scores else {}
-        numbers = -1 - copies["row"].to_numpy(), these["place"].to_numpy().astype(np.int64)
-        yield from in_slices(with_origin(with_columns(copies, **own), Role.DRAWN, *numbers))
+        yield from in_slices(with_origin(with_columns(copies, **own), Role.DRAWN, -1 - copies["row"].to_numpy()))
 
 
 def as_tuples(

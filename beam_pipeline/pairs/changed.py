@@ -65,9 +65,7 @@ def _restored(table: Any, label_type: str) -> Iterator[pa.Table]:
     zeros = np.zeros(len(table), np.uint64)
     defaults = {"content_1": zeros, "content_2": zeros, "references": references.none(len(table))}
     table = with_columns(table, **{name: each for name, each in defaults.items() if name not in table.column_names})
-    yield with_keys(
-        with_origin(with_columns(table, **columns), Role.MAIN, new_row_ids(len(table)), zeros.view(np.int64))
-    )
+    yield with_keys(with_origin(with_columns(table, **columns), Role.MAIN, new_row_ids(len(table))))
 
 
 def _with_fields(table: pa.Table, fields: Mapping[str, str]) -> Iterator[pa.Table]:

@@ -167,4 +167,4 @@ def _label_tables(rows: list[Sequence[Any]], label_type: str, columns: Sequence[
     table = with_columns(
         parsed.table.drop_columns("line"), **{name: each.take(lines - 1) for name, each in more.items()}
     )
-    yield with_origin(table, Role.MAIN, first + lines, lines)
+    yield with_origin(table, Role.MAIN, first + lines)

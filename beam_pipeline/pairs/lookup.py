@@ -1,5 +1,6 @@
 """Finding the items of ids, within one bucket of items."""
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -23,8 +24,12 @@ class Lookup:
         self.ambiguous = np.zeros(len(self.items), bool)
         if _repeats(self.items):
             self._choose(duplicates)
-        self._keys, self._ids = HashIndex(self.items["key"].to_numpy()), whole(self.items["id"])
-        self._keys_collide = _repeats(self.items)
+        self._ids = whole(self.items["id"])
+
+    @functools.cached_property
+    def _keys(self) -> HashIndex | None:
+        """None if different ids have one key."""
+        return None if _repeats(self.items) else HashIndex(self.items["key"].to_numpy())
 
     def _choose(self, duplicates: str | None) -> None:
         """Keeps one item for each id."""
@@ -38,7 +43,7 @@ class Lookup:
 
     def find(self, ids: Strings, keys: Array) -> tuple[Array, Array]:
         """For each id, the place of some item; and FOUND if that is the id's own, or else why it has none."""
-        if self._keys_collide:
+        if self._keys is None:
             places = pc.index_in(ids, value_set=self._ids).fill_null(0).to_numpy()
         else:
             places = self._keys.places(keys)

@@ -18,7 +18,7 @@ class Numbered(Counts):
 def row_numbers(rows: pa.Table) -> dict[str, pa.Array]:
     """The feature `row`, which only the rows that were given as `test` have."""
     tested = rows["role"].to_numpy() == Role.TEST
-    return {ROW: pa.array(rows["index"].to_numpy(), mask=~tested)} if tested.any() else {}
+    return {ROW: pa.array(rows["index"].fill_null(0).to_numpy(), mask=~tested)} if tested.any() else {}
 
 
 def row_feature(totals: Totals, dtype: str | None = None) -> dict[str, Feature]:

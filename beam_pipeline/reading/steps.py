@@ -229,8 +229,8 @@ class InputReader(Reader):
         return [Notes({f"--{found.flag}: lines that repeat the header were passed over."})] if rows.repeats else ()
 
 
-def with_origin(table: pa.Table, role: Role, row_ids: Array, index: Array) -> pa.Table:
-    return with_columns(table, role=np.full(len(table), role, np.int8), row=row_ids, index=index)
+def with_origin(table: pa.Table, role: Role, row_ids: Array) -> pa.Table:
+    return with_columns(table, role=np.full(len(table), role, np.int8), row=row_ids)
 
 
 def count_read(rows: int, role: Role) -> RowCounts:
@@ -250,8 +250,9 @@ def _read(spans: list[Span], job: Job, reader: Reader, roles: Mapping[str, Role]
                 others.append(count_read(len(lines) + len(bad), roles[found.flag]))
                 others.extend([Warnings(set(rows.warnings)), *reader.row_counts(found, file.surveyed, rows)])
                 others.extend(reject(job, found.row_ids(bad), rows.rejected))
-                index, earlier = earlier + rows.places(), earlier + rows.count()
-                yield with_origin(rows.table.drop_columns("line"), roles[found.flag], found.row_ids(lines), index)
+                table = with_origin(rows.table.drop_columns("line"), roles[found.flag], found.row_ids(lines))
+                yield with_columns(table, index=earlier + rows.places()) if roles[found.flag] == Role.TEST else table
+                earlier += rows.count()
 
     for table in batched(tables(), _READ_AT_ONCE):
         yield from (table, *others)

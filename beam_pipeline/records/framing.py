@@ -13,6 +13,7 @@ import numpy as np
 
 from beam_pipeline.records import strings
 from beam_pipeline.records.strings import Array, Strings
+from beam_pipeline.records.words import windows
 
 HEADER, FOOTER = 12, 4
 OVERHEAD = HEADER + FOOTER
@@ -53,12 +54,8 @@ def starts_a_record(header: bytes) -> bool:
     return header[8:HEADER] == (((crc >> 15 | crc << 17) + _MASK) & 0xFFFFFFFF).to_bytes(4, "little")
 
 
-def _seams(data: Array) -> Array:
-    """A view of `data` whose item i is the 16 bytes from byte i on, such as a footer and the next header."""
-    return np.ndarray((max(len(data) - OVERHEAD + 1, 0),), f"V{OVERHEAD}", data.data, strides=(1,))
-
-
 def _as_seams(*columns: Array | int) -> Array:
+    """A seam is a footer and the next header. Each column is one of its four words."""
     found = np.empty((np.size(columns[0]), 4), "<u4")
     found[:, 0], found[:, 1], found[:, 2], found[:, 3] = columns
     return found.view(f"V{OVERHEAD}")[:, 0]
@@ -84,7 +81,7 @@ def seal(data: Array, bounds: Array) -> None:
     found = itertools.starmap(google_crc32c.value, zip(records))  # noqa: RUF058
     crcs = masked(np.frombuffer(array.array("I", list(found)), np.uint32))
     headers = length_crcs(lengths)
-    _seams(data)[stops[:-1]] = _as_seams(crcs[:-1], lengths[1:], 0, headers[1:])
+    windows(data, OVERHEAD)[stops[:-1]] = _as_seams(crcs[:-1], lengths[1:], 0, headers[1:])
     words(data)[[*(bounds[0] + np.array([0, 4, 8])), stops[-1]]] = lengths[0], 0, headers[0], crcs[-1]
 
 
@@ -101,7 +98,7 @@ def _intact(data: Array, bounds: Array) -> bool:
     The complement of a record's own CRC clears the register, and `_RESTART` then sets it as at the start. With those in
     place of the seams, the CRC of all the records is that of the last, unless one of them is damaged.
     """
-    starts, stops, view, seams = bounds[:-1] + HEADER, bounds[1:] - FOOTER, words(data), _seams(data)
+    starts, stops, view, seams = bounds[:-1] + HEADER, bounds[1:] - FOOTER, words(data), windows(data, OVERHEAD)
     if not len(starts):
         return True
     stored, kept = view[stops] - np.uint32(_MASK), seams[stops[:-1]]

@@ -10,12 +10,12 @@ def words_at(data: Array, starts: Array, size: int) -> Array:
     count = -(-size // 8)
     width = 8 * max(count, 1)
     last = max(len(data) - width, 0)
-    end = _windows(np.concatenate([data[last:], np.zeros(width, np.uint8)]), width)
-    found, late = (_windows(data, width) if last else end)[np.minimum(starts, last)], np.flatnonzero(starts > last)
+    end = windows(np.concatenate([data[last:], np.zeros(width, np.uint8)]), width)
+    found, late = (windows(data, width) if last else end)[np.minimum(starts, last)], np.flatnonzero(starts > last)
     found[late] = end[starts[late] - last]
     return found.view("<u8").reshape(len(starts), width // 8).T[:count].copy()
 
 
-def _windows(data: Array, width: int) -> Array:
+def windows(data: Array, width: int) -> Array:
     """A view of `data` whose item i is the `width` bytes from byte i on."""
-    return np.ndarray(len(data) - width + 1, f"V{width}", data.data, strides=(1,))
+    return np.ndarray(max(len(data) - width + 1, 0), f"V{width}", data.data, strides=(1,))

@@ -124,7 +124,7 @@ def survey_json(scan: Scan, watch: JsonTypes | None = None) -> JsonLines:
         size, parsed = size + len(chunk.data), parsed + len(long.rest)
         comments = np.flatnonzero(np.frombuffer(chunk.data, np.uint8)[np.r_[0, chunk.ends[:-1] + 1]] == ord("#"))
         passed += (comments[: _MOST_COMMENTS - len(passed)] + chunk.first_line).tolist()
-        has_long_lines = len(long.rest) > json_vectors.LONG * chunk.lines
+        has_long_lines = len(long.rest) > json_vectors.LONG * len(chunk.ends)
         for number, record in _records(scan.text, long, watch if has_long_lines else None):
             if isinstance(record, dict):
                 if not record.keys() <= names.keys():

@@ -100,10 +100,9 @@ def _read(spans: list[read.Span], job: Job) -> Iterator[Keyed | Warnings]:
             columns = {
                 "text": table["text"].cast(BYTES),
                 "detail": table["detail"] if table is rows.rejected else pa.nulls(len(table), pa.string()),
+                "index": side.earlier + lines - 1,
             }
-            table = with_origin(
-                pa.table(columns), INPUT_ROLES[_flag(found)], found.row_ids(lines), side.earlier + lines - 1
-            )
+            table = with_origin(pa.table(columns), INPUT_ROLES[_flag(found)], found.row_ids(lines))
             yield from slices(table, (side.pair << LINE_BITS) + (lines - 1) // side.block, job.shuffling)
 
 

@@ -17,7 +17,6 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
-import pyarrow as pa
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import python_urns
@@ -92,7 +91,6 @@ def _serve(pipe: Connection, options: PipelineOptions) -> None:
             # Beam would keep the stage's steps for a further bundle, and with them its last elements and their files.
             worker.stop_worker()
             gc.collect()
-            pa.default_memory_pool().release_unused()
 
 
 class _Pool:

@@ -31,7 +31,7 @@ class Piece(NamedTuple):
 def pieces_of(tables: list[pa.Table], job: Job) -> Iterator[tuple[Piece, pa.Table | None]]:
     """From the schemas.RECORDS of one range, to pieces in their order, each with any schemas.REQUESTS for values."""
     largest = shards.PIECE * 5 // 4  # which most ranges stay under
-    if job.shuffling.scratch and sum(each.nbytes for each in tables) <= largest:
+    if job.reads_by_offset and job.shuffling.scratch and sum(each.nbytes for each in tables) <= largest:
         yield _piece(tables, job), None
         return
     for table in in_order(tables, largest):

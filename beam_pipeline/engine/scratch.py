@@ -40,8 +40,7 @@ class Rows(NamedTuple):
 
 
 # Where each live table that was saved or decoded is in a file, by the table's id, since a pa.Table takes no attributes.
-# A step often passes on or cuts the very table that it was given, which then need not be saved again. Without this, a
-# job of a million rows writes 680 MB of scratch files in place of 468 MB.
+# A step often passes on or cuts the very table that it was given, which then need not be saved again.
 _saved: dict[int, Rows] = {}
 
 

@@ -6,6 +6,7 @@ any item is as likely to be as any other. Only if it runs out does it turn to th
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,15 @@ _ROUNDS = 12  # of drawing again where a pair was taken
 _HALF = 1 << 63  # of the ring
 _AT_ONCE = 1 << 15  # slots, so that the temporary arrays stay in the processor's cache
 _FEWEST_POINTS, _MOST_POINTS_EACH = 1 << 13, 64  # at a time: the last few slots throw several each
+
+
+class _Throwing(NamedTuple):
+    """Slots that have no item yet, each with its next lot, its row, and the start of the half that its row owns."""
+
+    slots: Array
+    lots: Array
+    rows: Array
+    starts: Array
 
 
 class Draws:
@@ -89,28 +99,34 @@ class Draws:
 
     def _guess(self, slots: Array, ring: Ring) -> None:
         for _ in range(_ROUNDS):
-            for start in range(0, len(slots), _AT_ONCE):
-                self._throw(slots[start : start + _AT_ONCE], ring)
+            self._throw_until_hit(slots, ring)
             slots = slots[self._items[slots] >= 0]
             slots = slots[~self._take(slots, self._items[slots])]
             self._items[slots] = -1
 
-    def _throw(self, slots: Array, ring: Ring) -> None:
+    def _throw_until_hit(self, slots: Array, ring: Ring) -> None:
         """Gives each slot the first valid item that its next points hit, unless that takes too many."""
-        lots, rows, points = self._lots[slots], self._rows_of(slots), _GUESSES * POINTS_A_HIT * self._validity.odds
-        starts = self._starts[rows]
-        while points and len(slots):
-            each = min(max(_FEWEST_POINTS // len(slots), 1), _MOST_POINTS_EACH, points)
-            thrown = (lots[:, None] + np.arange(each, dtype=np.uint64)).reshape(-1) if each > 1 else lots
-            spots = hashing.mix(thrown, 0)
-            items = ring.hit_by(spots if self._any_pair else (spots >> 1) + starts.repeat(each))
-            found = np.flatnonzero(items >= 0)
-            found = found[self._allowed(rows[found // each], items[found])]
-            found = found[places(found // each) == 0] if each > 1 else found
-            done, left = found // each, np.ones(len(slots), bool)
-            self._items[slots[done]], self._lots[slots[done]], left[done] = items[found], thrown[found] + 1, False
-            slots, lots, rows, starts = (column.compress(left) for column in (slots, lots + each, rows, starts))
+        rows, points = self._rows_of(slots), _GUESSES * POINTS_A_HIT * self._validity.odds
+        left = _Throwing(slots, self._lots[slots], rows, self._starts[rows])
+        while points and (count := len(left.slots)):
+            each = min(max(_FEWEST_POINTS // count, 1), _MOST_POINTS_EACH, points)
+            batches = (_Throwing(*(column[at : at + _AT_ONCE] for column in left)) for at in range(0, count, _AT_ONCE))
+            missed = np.flatnonzero(np.concatenate([self._throw(batch, each, ring) for batch in batches]))
+            left = _Throwing(*(column.take(missed) for column in left._replace(lots=left.lots + each)))
             points -= each
+
+    def _throw(self, batch: _Throwing, each: int, ring: Ring) -> Array:
+        """Throws so many points for each slot, and gives which slots hit no valid item."""
+        slots, lots, rows, starts = batch
+        thrown = (lots[:, None] + np.arange(each, dtype=np.uint64)).reshape(-1) if each > 1 else lots
+        spots = hashing.mix(thrown, 0)
+        items = ring.hit_by(spots if self._any_pair else (spots >> 1) + starts.repeat(each))
+        found = np.flatnonzero(items >= 0)
+        found = found[self._allowed(rows[found // each], items[found])]
+        found = found[places(found // each) == 0] if each > 1 else found
+        done, missed = found // each, np.ones(len(slots), bool)
+        self._items[slots[done]], self._lots[slots[done]], missed[done] = items[found], thrown[found] + 1, False
+        return missed
 
     def _pairs(self, slots: Array, items: Array) -> Array:
         """Equal for two draws of which only one may stand."""

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from beam_pipeline.negatives import labelled
+from beam_pipeline.negatives import labelled, random_draw
 from beam_pipeline.negatives.pool import Pool
 from beam_pipeline.negatives.random_draw import Draws
 from beam_pipeline.negatives.ring import Ring
@@ -101,6 +101,14 @@ def test_nine_in_ten_stay_with_one_percent_more_items_and_rows(size, by):
     added = [(rng.randrange(more), rng.randrange(more), 1) for _ in range(size // 100)]
     before, after = drawn(rows, range(size), 2, by), drawn(rows + added, range(more), 2, by)
     assert sum(len(set(items) & set(after[row])) for row, items in before.items()) > 0.93 * 2 * size
+
+
+def test_the_draw_does_not_depend_on_how_many_points_are_thrown_at_once(monkeypatch):
+    rows = [(at % 70, at * 7 % 300, 1) for at in range(200)]
+    usual = drawn(rows, range(300), 2, "hash")
+    monkeypatch.setattr(random_draw, "_AT_ONCE", 90)
+    monkeypatch.setattr(random_draw, "_FEWEST_POINTS", 300)
+    assert drawn(rows, range(300), 2, "hash") == usual
 
 
 def test_every_item_is_drawn_equally_often():

@@ -41,7 +41,7 @@ def pieces_of(tables: list[pa.Table], job: Job) -> Iterator[tuple[Piece, pa.Tabl
 
 
 def _piece(tables: list[pa.Table], job: Job) -> Piece:
-    size = sum(int(shards.framed_sizes(each).sum()) for each in tables)
+    size = int(shards.framed_sizes(pa.concat_tables(tables, promote_options="default")).sum())
     return Piece(scratch.in_files(tables, job.work), sum(map(len, tables)), size)
 
 

@@ -19,9 +19,10 @@ def hash128(keys: Strings, seed: int) -> Array:
     for length in (common := np.flatnonzero(np.bincount(sizes)[:_LONG] >= _MANY).tolist()):
         rows = slice(None) if (sizes == length).all() else np.flatnonzero(sizes == length)
         found[rows], rest[rows] = murmur.of_ranges(data, bounds[:-1][rows], length, seed % 2**32), False
-    others = (keys.filter(rest) if common else keys).to_numpy(zero_copy_only=False)
-    digests = map(mmh3.mmh3_x64_128_digest, others, itertools.repeat(seed % 2**32))
-    found[rest] = np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2)
+    if rest.any():
+        others = (keys.filter(rest) if common else keys).to_numpy(zero_copy_only=False)
+        digests = map(mmh3.mmh3_x64_128_digest, others, itertools.repeat(seed % 2**32))
+        found[rest] = np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2)
     return found
 
 
@@ -36,8 +37,7 @@ def fold_of(keys: Strings, seed: int, folds: int) -> Array:
 def pair_keys(first: Strings, second: Strings, separate_ids: bool) -> Strings:
     """The two ids around a TAB. Within one id space the smaller comes first, so a reversed pair has its twin's key."""
     if not separate_ids:
-        swap = pc.less(second, first)
-        first, second = pc.if_else(swap, second, first), pc.if_else(swap, first, second)
+        first, second = strings.swapped(first, second, pc.less(second, first))
     return concat(first, b"\t", second)
 
 

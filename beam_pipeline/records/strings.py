@@ -115,6 +115,16 @@ def taker(column: pa.Array) -> Callable[[Array], pa.Array]:
     return column.take if found is None else lambda places: fixed(found.take(places))
 
 
+def swapped(first: Strings, second: Strings, where: pa.BooleanArray) -> tuple[Strings, Strings]:
+    """The two columns, with their values exchanged in some rows."""
+    one, other = cells(first), cells(second)
+    if one is None or other is None or one.dtype != other.dtype:
+        return pc.if_else(where, second, first), pc.if_else(where, first, second)
+    both, own = np.concatenate([one, other]), np.arange(len(one))
+    shift = where.to_numpy(zero_copy_only=False) * len(one)
+    return fixed(both.take(own + shift)), fixed(both.take(own + len(one) - shift))
+
+
 def concat(*columns: Strings | bytes) -> Strings:
     """Joins the columns row by row. A plain `bytes` is repeated in every row, and null counts as empty."""
     found = (np.void(each) if isinstance(each, bytes) else cells(each) for each in columns)

@@ -243,7 +243,7 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of: {', '.join(SUITES)} (default: up to sweep)")
-    parser.add_argument("--runs", type=int, default=3, help="of each command but the slow peers (default: 3)")
+    parser.add_argument("--runs", type=int, default=5, help="of each command but the slow peers (default: 5)")
     parser.add_argument("--share", type=float, default=1.0, help="of the full size, for a quick look")
     parser.add_argument("--labels", type=Path, help="a TSV of id, id, label to use for video, such as the contest's")
     parser.add_argument("--folder", type=Path, help="where to work; all is removed after (default: the temporary one)")

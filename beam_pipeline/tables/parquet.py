@@ -15,7 +15,7 @@ from beam_pipeline.records import strings
 from beam_pipeline.tables import arrow_types, parquet_pages, unpacking
 from beam_pipeline.tables.batch import TEXT
 
-_DECODED = 6 << 20  # bytes at once: less would let the cost of each batch dominate for large items
+_DECODED = 7_800_000  # bytes at once. Each batch has a cost of its own, and one of over 8 MiB would be cut in two
 _AT_WORST = 64 << 20  # bytes at once, if every value were the longest of its dictionary
 _STEP = 256  # rows at once, where their sizes may vary widely
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}  # any other value takes 8 bytes or more

@@ -57,16 +57,16 @@ class _Columnar(Table):
             return
         names, line = {name: self.names[index] for name, index in wanted.columns.items()}, span.first_line
         own, total = list(dict.fromkeys(names.values() or self.names[:1])), 0
-        pieces = self._pieces(span, own)
-        if isinstance(span, LargeRowGroup) and span.lines is not None:
-            pieces, line = _between(pieces, span.lines.start - line, span.lines.stop - line), span.lines.start
+        lines = span.lines if isinstance(span, LargeRowGroup) and span.lines is not None else range(line, 1 << 62)
         with _errors(self.file, type(self).__name__):
-            for rows in _gathered(pieces):
+            for rows in _gathered(self._pieces(span, own)):
                 sizes = unpacking.row_bytes(self.file.path, rows := _joined(rows.select(own)))
                 unpacking.check_total(self.file, total := total + int(sizes.sum()), self.fix)
-                for start, stop in strings.slabs(sizes + 8, 2 * BATCH_BYTES):
-                    yield _batch(rows[start:stop], names, line + start)
-                line += len(rows)
+                first = max(lines.start - line, 0)
+                for start, stop in strings.slabs(sizes[first : lines.stop - line] + 8, 2 * BATCH_BYTES):
+                    yield _batch(rows[first + start : first + stop], names, line + first + start)
+                if (line := line + len(rows)) >= lines.stop:
+                    return
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,16 +180,6 @@ def _column(member: npz.Member, rows: strings.Array) -> pa.Array:
     values = arrow_types.of_numpy(rows.reshape(-1))
     width = member.row_bytes // member.dtype.itemsize
     return values if width == 1 else pa.LargeListArray.from_arrays(np.arange(len(rows) + 1) * width, values)
-
-
-def _between(pieces: Iterator[pa.Table], start: int, stop: int) -> Iterator[pa.Table]:
-    """A range of the rows of all the pieces."""
-    for piece in pieces:
-        if start < len(piece):
-            yield piece[max(start, 0) : stop]
-        start, stop = start - len(piece), stop - len(piece)
-        if stop <= 0:
-            return
 
 
 def _gathered(pieces: Iterator[pa.Table]) -> Iterator[pa.Table]:

@@ -12,7 +12,6 @@ import pyarrow as pa
 from beam_pipeline.engine import scratch
 from beam_pipeline.engine.batching import together
 from beam_pipeline.engine.merging import in_order, sorted_rows
-from beam_pipeline.job import schemas
 from beam_pipeline.job.job import Job
 from beam_pipeline.writing import fetch, shards
 
@@ -47,4 +46,4 @@ def _piece(tables: list[pa.Table], job: Job) -> Piece:
 
 def _written(table: pa.Table) -> list[str]:
     """The columns that the writer needs."""
-    return ["record", "references", *{schemas.LATER_SIDES}.intersection(table.column_names)]
+    return shards.with_later_sides(table, "record", "references")

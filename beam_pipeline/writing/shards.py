@@ -14,6 +14,7 @@ import pyarrow as pa
 from beam_pipeline.dataset import parts
 from beam_pipeline.engine.batching import reordered
 from beam_pipeline.engine.grouping import Grouping
+from beam_pipeline.job import schemas
 from beam_pipeline.job.counts import Counts
 from beam_pipeline.job.job import Job
 from beam_pipeline.records import framing, references, strings
@@ -43,6 +44,11 @@ class PartCounts(Counts):
     rows: Counter[int] = field(default_factory=Counter)
     label_sums: dict[int, float] = field(default_factory=dict)
     extents: dict[int, Extent] = field(default_factory=dict)  # by part as stored, which differs under `copies`
+
+
+def with_later_sides(table: pa.Table, *names: str) -> list[str]:
+    """These columns, and the further one that the writer needs if the table's records have more than two sides."""
+    return [*names, *{schemas.LATER_SIDES}.intersection(table.column_names)]
 
 
 def framed_sizes(table: pa.Table) -> Array:

@@ -86,8 +86,7 @@ def _measure(table: pa.Table, job: Job, folds: int) -> Iterator[pa.Table | PartC
     """Sorts the records too, and leaves out the columns that no later step needs."""
     counts = _count_parts(table)
     for copy in _copies(table, folds) if job.output.layout == "copies" else [table]:
-        needed = [*schemas.RECORDS.names, *{schemas.LATER_SIDES}.intersection(copy.column_names)]
-        copy = shards.sorted_records(copy.select(needed))
+        copy = shards.sorted_records(copy.select(shards.with_later_sides(copy, *schemas.RECORDS.names)))
         sizes, order = shards.framed_sizes(copy), copy["order"].to_numpy()
         if sizes.max(initial=0) - OVERHEAD > tfrecord.MAX_RECORD:
             raise DataError(f"a record would have {sizes.max():,} bytes, and the limit is {tfrecord.MAX_RECORD:,}.")

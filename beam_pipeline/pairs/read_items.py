@@ -182,7 +182,7 @@ class ItemMaker:
             yield from self._add_alone(each)
 
     def _add_alone(self, given: _Given) -> Iterator[Any]:
-        entries = wire.scan(given.rows.block, given.origin.shown)
+        entries = given.rows.entries(given.origin.shown)
         usable, ids = entries.ids(given.id_name)
         if len(usable) < len(given.row_ids):
             unusable = np.setdiff1d(np.arange(len(given.row_ids)), usable)

@@ -5,7 +5,8 @@ row, which is many times slower. The encoder of tfx-bsl orders the features diff
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,19 @@ from beam_pipeline.records import strings
 from beam_pipeline.records.strings import BYTES, Array, Strings, concat
 
 FIELD_1, FIELD_2, FIELD_3 = b"\x0a", b"\x12", b"\x1a"  # tags of length-delimited fields
+
+
+class Parts(NamedTuple):
+    """A Feature or a map entry for each row, in two parts, so that large values are not copied for each header."""
+
+    headers: Strings
+    rest: Strings
+    kind: int  # the number of the Feature's one field, or 0 if it has none
+    counts: Array  # of the values in that list,
+    list_sizes: Array  # and its bytes
+
+    def joined(self) -> Strings:
+        return concat(self.headers, self.rest)
 
 
 def varint_sizes(values: Array) -> Array:
@@ -66,12 +80,13 @@ def _as_lists(column: pa.Array) -> tuple[pa.Array, Array]:
     return column.drop_null(), strings.bounds_of(column.is_valid().to_numpy(zero_copy_only=False))
 
 
-def _feature_parts(values: pa.Array, bounds: Array) -> tuple[Strings, Strings]:
-    """One Feature message for each run of values, as its headers and the rest. The rest may be large."""
+def _feature_parts(values: pa.Array, bounds: Array) -> Parts:
+    """One Feature message for each run of values."""
     if values.null_count:
         raise ValueError("a list of a tf.Example cannot hold nulls")
+    counts = np.diff(bounds)
     if pa.types.is_null(values.type):
-        return strings.cut(b"", bounds), strings.cut(b"", bounds)
+        return Parts(strings.cut(b"", bounds), strings.cut(b"", bounds), 0, counts, counts)
     if pa.types.is_floating(values.type):
         floats = np.ascontiguousarray(values.to_numpy(), "<f4")
         tag, packed = FIELD_2, strings.cut(floats.view(np.uint8), bounds * 4)
@@ -79,14 +94,11 @@ def _feature_parts(values: pa.Array, bounds: Array) -> tuple[Strings, Strings]:
         tag, packed = FIELD_3, strings.merge(varints(values.cast(pa.int64()).to_numpy()), bounds)
     else:
         listed = strings.merge(field(FIELD_1, values.cast(BYTES)), bounds)
-        return varints(strings.sizes(listed), FIELD_1), listed
+        return Parts(varints(sizes := strings.sizes(listed), FIELD_1), listed, 1, counts, sizes)
     sizes = strings.sizes(packed)
     header = pc.if_else(sizes > 0, varints(sizes, FIELD_1), pa.scalar(b"", BYTES))
-    return concat(varints(strings.sizes(header) + sizes, tag), header), packed
-
-
-def _features(values: pa.Array, bounds: Array) -> Strings:
-    return concat(*_feature_parts(values, bounds))
+    sizes += strings.sizes(header)
+    return Parts(concat(varints(sizes, tag), header), packed, tag[0] >> 3, counts, sizes)
 
 
 def _entry_header(name: str, sizes: Array, *more: Strings) -> Strings:
@@ -99,28 +111,36 @@ def _entries(name: str, values: Strings) -> Strings:
     return concat(_entry_header(name, strings.sizes(values)), values)
 
 
-def _entry_parts(name: str, column: pa.Array | pa.ChunkedArray) -> tuple[Strings, Strings]:
-    """Joining these is left to the caller, so that large values are not copied once for each level of headers."""
+def _entry_parts(name: str, column: pa.Array | pa.ChunkedArray) -> Parts:
     column = strings.whole(column)
-    headers, rest = _feature_parts(*_as_lists(column))
-    headers = _entry_header(name, strings.sizes(headers) + strings.sizes(rest), headers)
-    return pc.if_else(column.is_valid(), headers, pa.scalar(b"", BYTES)) if column.null_count else headers, rest
+    parts = _feature_parts(*_as_lists(column))
+    headers = _entry_header(name, strings.sizes(parts.headers) + strings.sizes(parts.rest), parts.headers)
+    if column.null_count:
+        headers = pc.if_else(column.is_valid(), headers, pa.scalar(b"", BYTES))
+    return parts._replace(headers=headers)
 
 
 def entries(name: str, column: pa.Array | pa.ChunkedArray) -> Strings:
     """A column as entries of an Example's feature map. A null gives no entry."""
     if column.type != pa.float32():
-        return concat(*_entry_parts(name, column))
+        return _entry_parts(name, column).joined()
     # Labels have few distinct values, so each is encoded once. They are told apart by bits, since -0.0 equals 0.0.
     bits = strings.whole(column).view(pa.int32()).dictionary_encode(null_encoding="encode")
-    return concat(*_entry_parts(name, bits.dictionary.view(pa.float32()))).take(bits.indices)
+    return _entry_parts(name, bits.dictionary.view(pa.float32())).joined().take(bits.indices)
+
+
+def parts_of(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> dict[str, Parts]:
+    """Each column as map entries, in the order that they have in an Example."""
+    return {name: _entry_parts(name, columns[name]) for name in sorted(columns, key=str.encode)}
+
+
+def examples_of(columns: Iterable[Parts]) -> Strings:
+    return field(FIELD_1, *(part for each in columns for part in (each.headers, each.rest)))
 
 
 def examples(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> Strings:
     """One tf.Example a row. Integers and booleans become int64, floats float32, and text and binary bytes."""
-    return field(
-        FIELD_1, *(part for name in sorted(columns, key=str.encode) for part in _entry_parts(name, columns[name]))
-    )
+    return examples_of(parts_of(columns).values())
 
 
 def sequence_examples(context: Mapping[str, pa.Array], lists: Mapping[str, pa.Array]) -> Strings:
@@ -129,7 +149,7 @@ def sequence_examples(context: Mapping[str, pa.Array], lists: Mapping[str, pa.Ar
     for name in sorted(lists, key=str.encode):
         values, bounds = _as_lists(strings.whole(lists[name]))
         distinct = values.dictionary_encode()  # a vocabulary is far smaller than a text
-        steps = field(FIELD_1, _features(distinct.dictionary, np.arange(len(distinct.dictionary) + 1)))
+        steps = field(FIELD_1, _feature_parts(distinct.dictionary, np.arange(len(distinct.dictionary) + 1)).joined())
         parts.append(_entries(name, strings.merge(steps.take(distinct.indices), bounds)))
     encoded = field(FIELD_2, *parts)
     return concat(examples(context), encoded) if context else encoded

@@ -4,7 +4,8 @@ All records are walked in step, with NumPy. Only the encoding that protobuf itse
 any other goes through protobuf first, which also decides whether it is valid.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from beam_pipeline.errors import DataError
-from beam_pipeline.records import protos, strings
+from beam_pipeline.records import encode, protos, strings
 from beam_pipeline.records.strings import BYTES, Array, Strings
 from beam_pipeline.records.tfrecord import Block
 
@@ -71,6 +72,25 @@ def scan(block: Block, path: str) -> Entries:
         if unusual.any():
             raise DataError(f"{path}: the record at byte {_offset(block, int(unusual.argmax())):,} cannot be read.")
     return entries
+
+
+def of_columns(columns: Mapping[str, pa.Array]) -> Entries:
+    """What `scan` gives for `encode.examples(columns)`, told from the sizes that the encoder knows."""
+    named = encode.parts_of(columns)
+    parts = list(named.values())
+    block = Block.of(encode.examples_of(parts))
+    sizes = np.stack([strings.sizes(each.headers) + strings.sizes(each.rest) for each in parts], axis=1)
+    ends = np.cumsum(sizes, axis=1)
+    ends += (block.stops - ends[:, -1])[:, None]
+    present = sizes > 0
+    (record, column), stop, used = np.nonzero(present), ends[present], present.any(axis=0)
+    kind = np.array([each.kind for each in parts])[column]
+    count = np.stack([each.counts for each in parts], axis=1)[present]
+    values = stop - np.stack([each.list_sizes for each in parts], axis=1)[present]
+    feature = values - (1 + encode.varint_sizes(stop - values)) * (kind != NONE)
+    start = feature - 1 - encode.varint_sizes(stop - feature)
+    names, name = list(itertools.compress(named, used)), (np.cumsum(used) - 1)[column]
+    return Entries(block, names, record, name, start, stop, feature, values, kind, count, np.arange(len(record)))
 
 
 def ends_of_names(data: Array, starts: Array, stops: Array) -> Iterator[tuple[Array, Array]]:

@@ -16,9 +16,8 @@ from beam_pipeline.pairs.gathered import check_limit
 from beam_pipeline.pairs.label_checks import LabelChecks, check_label_name, key_checks, label_checks
 from beam_pipeline.pairs.lookup import MISSING, Lookup, blanked, with_keys
 from beam_pipeline.pairs.settings import ROLES, ItemSettings, LabelSettings
-from beam_pipeline.records import contents, encode, quick_hash, wire
+from beam_pipeline.records import contents, quick_hash, wire
 from beam_pipeline.records.strings import whole
-from beam_pipeline.records.tfrecord import Block
 from beam_pipeline.similar.settings import SimilarSettings
 from beam_pipeline.splits.by_group import ByGroup
 from beam_pipeline.splits.plan import cell_column
@@ -65,7 +64,7 @@ class PlanInput:
                 continue
             ids, fields = pa.concat_arrays(columns).drop_null().unique(), {}
             if self.inline:
-                entries = wire.scan(Block.of(encode.examples({"text": ids})), "--labels")
+                entries = wire.of_columns({"text": ids})
                 fields = {name: contents.feature(entries, each) for name, each in similar.item_fields(flag).items()}
             found[second] = pa.table({"id": ids, "key": quick_hash.of_strings(ids), **fields})
         return found
@@ -132,7 +131,7 @@ class PlanInput:
         types = settle_types(surveys)
         for surveyed in surveys:
             for rows in (rows for span in surveyed.spans for rows in read_items(surveyed, span, types)):
-                entries = wire.scan(rows.block, surveyed.file.path)
+                entries = rows.entries(surveyed.file.path)
                 usable, ids = entries.ids(surveyed.id_name)
                 columns = {name: contents.feature(entries, feature) for name, feature in fields.items()}
                 table = pa.table({"content": contents.digests(entries, surveyed.id_name), **columns})

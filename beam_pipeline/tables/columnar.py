@@ -25,7 +25,7 @@ from beam_pipeline.tables.text import Span
 # Encoding a batch has a cost of its own, which a few thousand rows make small.
 _LARGE_BATCH, _ENOUGH_ROWS = 6 << 20, 8192
 SHARED_FROM = 32 << 20  # bytes of a row group
-_FIRST_SHARE = 0.58  # of its rows, since the worker that has the others must decode these too
+_FIRST_SHARE = 0.61  # of its rows, since the worker that has the others must decode these too
 
 
 @dataclass(frozen=True)

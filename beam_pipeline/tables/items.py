@@ -66,6 +66,10 @@ class ItemRows:
     rejected: pa.Table
     in_place: bool
     warnings: tuple[str, ...] = ()
+    known: wire.Entries | None = None  # of a block that was encoded here
+
+    def entries(self, path: str) -> wire.Entries:
+        return self.known or wire.scan(self.block, path)
 
 
 def check_types(spec: ItemSpec) -> None:
@@ -261,6 +265,6 @@ def encoded(batch: Batch) -> Iterator[ItemRows]:
         return
     weights = _weights(list(batch.columns.values())) + sum(len(name.encode()) + 12 for name in batch.columns)
     for start, stop in strings.slabs(weights, 2 * BATCH_BYTES):
-        records = encode.examples({name: column[start:stop] for name, column in batch.columns.items()})
-        yield ItemRows(tfrecord.Block.of(records), batch.lines[start:stop], rejected, False, batch.warnings)
+        entries = wire.of_columns({name: column[start:stop] for name, column in batch.columns.items()})
+        yield ItemRows(entries.block, batch.lines[start:stop], rejected, False, batch.warnings, entries)
         rejected = rejected_rows()

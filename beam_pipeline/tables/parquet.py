@@ -25,8 +25,9 @@ _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}  # any other value takes 8 byte
 def opened(file: storage.File, **options: Any) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
+    buffer = 1 << (16 if storage.is_local(file.path) else 20)  # what passes through it is copied once more
     with storage.open_file(file) as stream:
-        yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True, **options)
+        yield pq.ParquetFile(stream, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True, **options)
 
 
 def _size(chunk: Any) -> int:

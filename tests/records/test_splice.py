@@ -172,3 +172,28 @@ def test_integers_that_all_take_equally_many_bytes_encode_as_protobuf_would(bits
         numbers = np.array(values, np.uint64).view(np.int64).tolist()
         expected = tf.train.Example(features={"feature": {"n": {"int64_list": {"value": numbers}}}})
         assert encode.examples({"n": pa.array([numbers])}).to_pylist() == [expected.SerializeToString()]
+
+
+_CELLS = {
+    pa.binary(): BYTES,
+    pa.int64(): st.integers(-(2**63), 2**63 - 1),
+    pa.float32(): st.floats(width=32),
+    pa.null(): st.none(),
+}
+_CELLS |= {
+    pa.list_(kind): st.builds(lambda value, count: [value] * count, cells, st.sampled_from([0, 1, 2, 31, 32, 70]))
+    for kind, cells in _CELLS.items()
+} | {pa.list_(pa.null()): st.just([])}
+
+
+@settings(max_examples=200)
+@given(st.dictionaries(NAMES, st.sampled_from(list(_CELLS)), min_size=1, max_size=4), st.integers(1, 4), st.data())
+def test_the_encoder_tells_the_entries_that_a_scan_finds(kinds, rows, data):
+    columns = {
+        name: pa.array([data.draw(st.none() | _CELLS[kind]) for _ in range(rows + 1)], kind)[1:]
+        for name, kind in kinds.items()
+    }
+    told, found = wire.of_columns(columns), scan(encode.examples(columns).to_pylist())
+    assert (told.block.records(), told.names) == (found.block.records(), found.names)
+    for each in vars(found).keys() - {"block", "names"}:
+        assert getattr(told, each).tolist() == getattr(found, each).tolist(), each

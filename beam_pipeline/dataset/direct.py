@@ -14,7 +14,7 @@ import fcntl
 import mmap
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -31,39 +31,31 @@ def _ring() -> deque[memoryview]:
     return deque(memoryview(memory)[at : at + BLOCK] for at in range(0, len(memory), BLOCK))
 
 
-@contextlib.contextmanager
-def direct_writes(descriptor: int) -> Iterator[Callable[[Any, bool], None]]:
-    """Gives a function that writes a chunk of bytes. One block is filled while the others are written.
-
-    Its second argument asks for a flush after each block that no other is waiting behind.
-    """
+def write_directly(descriptor: int, chunks: Iterable[Any], flush: bool) -> None:
+    """One block is filled while the others are written. With `flush`, each is flushed unless another is waiting."""
     file, ring, pending, filled = _File(descriptor), _ring(), deque[Future[None]](), 0
     latest: memoryview | None = None
 
-    def store(block: memoryview, flush: bool) -> None:
+    def store(block: memoryview) -> None:
         file.write(block)
         if flush and block is latest:
             file.flush()
 
-    def write(data: Any, flush: bool) -> None:
-        nonlocal filled, latest
-        chunk = memoryview(data)
-        while len(chunk):
-            count = min(len(chunk), BLOCK - filled)
-            ring[0][filled : filled + count] = chunk[:count]
-            filled, chunk = filled + count, chunk[count:]
-            if filled == BLOCK:
-                pending.append(writer.submit(store, latest := ring[0], flush))
-                ring.rotate(-1)
-                filled = 0
-                if len(pending) == _BLOCKS:
-                    pending.popleft().result()
-
     with ThreadPoolExecutor(1) as writer:
-        yield write
+        for chunk in map(memoryview, chunks):
+            while len(chunk):
+                count = min(len(chunk), BLOCK - filled)
+                ring[0][filled : filled + count] = chunk[:count]
+                filled, chunk = filled + count, chunk[count:]
+                if filled == BLOCK:
+                    pending.append(writer.submit(store, latest := ring[0]))
+                    ring.rotate(-1)
+                    filled = 0
+                    if len(pending) == _BLOCKS:
+                        pending.popleft().result()
         for each in pending:
             each.result()
-        file.write(ring[0][:filled])
+    file.write(ring[0][:filled])
 
 
 class _File:

@@ -17,9 +17,8 @@ def write(path, data, step, flush=True):
             reused[: len(piece)] = piece
             yield memoryview(reused)[: len(piece)]
 
-    with open(path, "wb") as file, direct.direct_writes(file.fileno()) as write:
-        for chunk in chunks():
-            write(chunk, flush)
+    with open(path, "wb") as file:
+        direct.write_directly(file.fileno(), chunks(), flush)
     return path.read_bytes()
 
 
@@ -56,9 +55,8 @@ def test_a_file_system_that_refuses_direct_writes_or_writes_in_part(tmp_path, mo
 
 @pytest.mark.parametrize("size", [10, 10_000, 50_000])
 def test_a_full_disk_is_not_lost_in_the_second_thread(size):
-    full = pytest.raises(OSError, match="No space left")
-    with open("/dev/full", "wb") as file, full, direct.direct_writes(file.fileno()) as write:
-        write(bytes(size), False)
+    with open("/dev/full", "wb") as file, pytest.raises(OSError, match="No space left"):
+        direct.write_directly(file.fileno(), [bytes(size)], False)
 
 
 @pytest.mark.skipif(not direct._DIRECT, reason="only direct writes are flushed early")

@@ -42,7 +42,8 @@ def write_directly(descriptor: int, chunks: Iterable[Any], flush: bool) -> None:
             file.flush()
 
     with ThreadPoolExecutor(1) as writer:
-        for chunk in map(memoryview, chunks):
+        for data in chunks:
+            chunk = memoryview(data)
             while len(chunk):
                 count = min(len(chunk), BLOCK - filled)
                 ring[0][filled : filled + count] = chunk[:count]

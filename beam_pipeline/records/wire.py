@@ -4,7 +4,6 @@ All records are walked in step, with NumPy. Only the encoding that protobuf itse
 any other goes through protobuf first, which also decides whether it is valid.
 """
 
-import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -83,13 +82,13 @@ def of_columns(columns: Mapping[str, pa.Array]) -> Entries:
     ends = np.cumsum(sizes, axis=1)
     ends += (block.stops - ends[:, -1])[:, None]
     present = sizes > 0
-    (record, column), stop, used = np.nonzero(present), ends[present], present.any(axis=0)
+    (record, column), stop, used = np.nonzero(present), ends[present], np.any(present, axis=0)
     kind = np.array([each.kind for each in parts])[column]
     count = np.stack([each.counts for each in parts], axis=1)[present]
     values = stop - np.stack([each.list_sizes for each in parts], axis=1)[present]
     feature = values - (1 + encode.varint_sizes(stop - values)) * (kind != NONE)
     start = feature - 1 - encode.varint_sizes(stop - feature)
-    names, name = list(itertools.compress(named, used)), (np.cumsum(used) - 1)[column]
+    names, name = [each for each, kept in zip(named, used, strict=True) if kept], (np.cumsum(used) - 1)[column]
     return Entries(block, names, record, name, start, stop, feature, values, kind, count, np.arange(len(record)))
 
 

@@ -29,7 +29,7 @@ from beam_pipeline.writing.pieces import Piece
 from beam_pipeline.writing.shards import framed_sizes
 
 _CHUNK = 1 << 22  # bytes that are filled, checksummed and written while they are still in the processor's cache
-_SMALL_RECORD = 1 << 10  # bytes. A smaller one takes longer to make than to write
+_SMALL_RECORD = 1 << 14  # bytes. The processor sets the pace for smaller ones, and the disk for larger ones
 
 
 class FilePlan(NamedTuple):
